@@ -1,0 +1,1 @@
+"""Spliceway: an OpenAI-compatible proxy that falls back between models, even in mid-answer."""
