@@ -1,0 +1,88 @@
+"""The text that the client has, as seen from the place where it was cut."""
+
+from __future__ import annotations
+
+import json
+import re
+from bisect import bisect_left
+from functools import cached_property
+
+_FENCE = re.compile(r"\n[ \t]*(`{3,}|~{3,})([^\n]*)")
+_CLOSING = re.compile(r"(?:[.!?…。！？؟।\U0001f300-\U0001faff]|```|~~~)[\"'”’»)\]*_」』）\ufe0f]*$")
+_LIST_NUMBER = re.compile(r"[\s#*]*\d+\.\**")
+_CODE_MARK = re.compile(r"[=|{}\[\]<>\\`\t]|\w\(|\w_\w|^ {2}|//|--|#")
+
+
+def pair_surrogates(text: str) -> tuple[str, str]:
+    """Make one character of each surrogate pair, and split off a last half whose partner has not come."""
+    if text.isascii():
+        return text, ""
+    text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+    return (text[:-1], text[-1]) if "\ud800" <= text[-1] <= "\udbff" else (text, "")
+
+
+def inside_fence(text: str) -> bool:
+    """Whether a Markdown code block is open at the end of `text`."""
+    opened = ""
+    for mark, info in _FENCE.findall("\n" + text):
+        if not opened:
+            opened = "" if "`" in info else mark
+        elif mark.startswith(opened) and not info.strip():
+            opened = ""
+    return bool(opened)
+
+
+class Cut:
+    """What was sent is `text`, then the white space `gap`, then at most one `half` of a surrogate pair."""
+
+    def __init__(self, sent: str) -> None:
+        whole, self.half = pair_surrogates(sent)
+        # No model can read or repeat a lone surrogate.
+        whole = whole if whole.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", whole)
+        self.text = whole.rstrip()
+        self.gap = whole[len(self.text) :]
+
+    @cached_property
+    def line(self) -> str:
+        """The last line of `text`, or as much of a long one as bears on the join."""
+        return self.text[-400:].rpartition("\n")[2]
+
+    @cached_property
+    def in_fence(self) -> bool:
+        return inside_fence(self.text)
+
+    @cached_property
+    def in_prose(self) -> bool:
+        """Whether the habits of sentences can be expected at the cut, as they cannot in code or a table."""
+        return not _CODE_MARK.search(self.line) and not self.in_fence
+
+    @cached_property
+    def finished(self) -> bool:
+        """Whether an answer could end here."""
+        if self.half:
+            return False
+        if re.match(r'\s*(\{\s*["}]|\[\s*[\[\]{"]|\[[-\d\s,.]*(\]\s*)?$)', self.text):
+            try:
+                json.JSONDecoder().raw_decode(self.text.lstrip())
+            except (ValueError, RecursionError):
+                return False
+            if self.text[-1] in "]}":
+                return True
+        return bool(_CLOSING.search(self.line)) and not _LIST_NUMBER.fullmatch(self.line) and not self.in_fence
+
+    def unique_tail(self, shortest: int) -> int:
+        """The least length, from `shortest` up, at which the end of `text` occurs nowhere else in it."""
+        size = len(self.text)
+
+        def unique(length: int) -> bool:
+            return length >= size or self.text.find(self.text[-length:]) == size - length
+
+        low = high = shortest
+        while not unique(high):
+            low, high = high + 1, high * 2
+        return min(size, low + bisect_left(range(low, high), True, key=unique))
+
+    def shared_tail(self, other: str) -> int:
+        """How many characters `other` and `text` have in common at their ends."""
+        lengths = range(1, min(len(other), len(self.text)) + 1)
+        return bisect_left(lengths, True, key=lambda length: not other.endswith(self.text[-length:]))
