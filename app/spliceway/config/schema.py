@@ -1,0 +1,120 @@
+"""What a config file may hold. docs/configuration.md and `spliceway schema` are generated from this."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from spliceway.config.base import Api, Section
+from spliceway.config.quirks import Quirks
+
+Seconds = Annotated[float, Field(gt=0)]
+
+
+class Retry(Section):
+    max_retries: Annotated[int, Field(ge=0)] = 2
+    """Further tries on one target after a transient failure."""
+    backoff: Annotated[float, Field(ge=0)] = 0.25
+    """Seconds before the first retry. It doubles each time, and jitter takes off up to half."""
+    max_wait: Seconds = 5
+    """The longest wait before a retry. A longer `Retry-After` moves on to the next target."""
+
+
+class Timeout(Section):
+    connect: Seconds = 5
+    """Seconds to open a connection."""
+    first_token: Seconds = 120
+    """Seconds until a stream's first progress. If not set, a request for heavy reasoning gets 300."""
+    idle: Seconds = 90
+    """Seconds without progress in a running stream. If not set, a request for heavy reasoning gets 300."""
+    response: Seconds = 240
+    """Seconds until a non-streamed attempt is raced against the next target."""
+    last_resort: Seconds = 600
+    """Replaces `first_token`, `idle` and `response` for an attempt with nobody to hand over to."""
+
+
+class Health(Section):
+    enabled: bool = True
+    """Whether a failing target is passed over for a while."""
+    failures: Annotated[int, Field(ge=1)] = 3
+    """Requests in a row that must fail on a target before it cools down."""
+    cooldown: Seconds = 5
+    """Seconds until the first probe. It doubles each time the target fails again."""
+    max_cooldown: Seconds = 20
+    """The cap on that doubling."""
+    quota_cooldown: Seconds = 60
+    """Seconds to pass over a target or key that is out of quota, or a key that was refused."""
+    max_retry_after: Seconds = 300
+    """The cap on a cooldown that an upstream asks for."""
+
+
+class MinSpeed(Section):
+    tokens_per_second: Annotated[float, Field(ge=0)] = 0
+    """A stream that is slower than this over a whole window is spliced. 0 turns it off."""
+    window: Seconds = 10
+    """Seconds over which speed is measured."""
+
+
+class Policy(Section):
+    """Settings that the file, a provider and a model can each hold. The nearest wins, key by key."""
+
+    retry: Retry = Field(default_factory=Retry)
+    timeout: Timeout = Field(default_factory=Timeout)
+    health: Health = Field(default_factory=Health)
+    min_speed: MinSpeed = Field(default_factory=MinSpeed)
+    fallback_on: list[Literal["auth", "context_overflow", "content_filter"]] = []
+    """Refusals by the requested model that should move on to the next target, and not end the request."""
+    hedge_after: Seconds | None = None
+    """Seconds without output after which the next target is started too. The first to produce output wins."""
+    stream_tool_calls: bool = False
+    """Send tool calls as they are written. A cut inside a call then ends in an error."""
+    accept_empty: list[Literal["after_tool", "reasoning_only", "always"]] = []
+    """When an answer with no text and no tool call is a success: after a tool result, with reasoning, or always."""
+    continuation_prompt: Annotated[str, Field(pattern=r"\{anchor\}")] | None = None
+    """Your own wording of the request for the rest of a cut answer. `{anchor}` stands for the words to repeat."""
+
+
+class Params(Section):
+    """Edits to the top level of the body that a target is sent, made last and in this order."""
+
+    rename: dict[str, str] = {}
+    """Old name to new name."""
+    drop: list[str] = []
+    """Names to leave out."""
+    set: dict[str, Any] = {}
+    """Values to send, whatever the client sent."""
+
+
+class Tuning(Policy):
+    quirks: Quirks = Field(default_factory=Quirks)
+    params: Params = Field(default_factory=Params)
+
+
+class Model(Tuning):
+    fallback: list[str] = []
+    """Targets to try next, in order, as `provider/model` or an alias."""
+    api: Api | None = None
+    """The API for this model, if it is not the provider's."""
+
+
+class Provider(Tuning):
+    preset: str | None = None
+    """The vendor whose URL, API, key variable and quirks to start from. By default, the provider's own name."""
+    base_url: str | None = None
+    """The URL under which the API's paths lie, such as `http://127.0.0.1:8081/v1`."""
+    api: Api | None = None
+    """The API that the upstream speaks. By default the preset's, else `chat`."""
+    api_key: str | list[str] | None = None
+    """A key, or a pool of keys. By default, the preset's variable."""
+    headers: dict[str, str] = {}
+    """Headers to send with every call."""
+    models: dict[str, Model] = {}
+    """Models by id. One need not be listed to be used."""
+
+
+class File(Policy):
+    provider: dict[str, Provider]
+    """Providers by name."""
+    alias: dict[str, str] = {}
+    """Names that clients can ask for, each standing for a `provider/model`."""
+    keepalive: Annotated[float, Field(ge=0)] = 15
+    """Seconds of silence after which a stream is sent its headers and a keep-alive. 0 turns it off."""

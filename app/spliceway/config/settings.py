@@ -1,0 +1,58 @@
+"""Process settings: flags, and SPLICEWAY_* variables."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+MIB = 1 << 20
+DEFAULT_PORT = 4100
+
+
+def _own_port(value: object) -> object:
+    # Kubernetes sets SPLICEWAY_PORT=tcp://10.0.0.1:4100 in every pod beside a Service of that name.
+    return DEFAULT_PORT if isinstance(value, str) and "://" in value else value
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SPLICEWAY_", env_ignore_empty=True, use_attribute_docstrings=True)
+
+    config: Path | None = None
+    """The config file."""
+    chain: str | None = None
+    """One chain to serve with no file, as `a/x,b/y`. Clients ask for its first model, or for `default`."""
+    host: str = "127.0.0.1"
+    """The address to listen on."""
+    port: Annotated[int, BeforeValidator(_own_port), Field(ge=0, le=65535)] = DEFAULT_PORT
+    """The port to listen on."""
+    api_keys: SecretStr | None = None
+    """Keys that clients must present, separated by commas or white space."""
+    api_keys_file: Path | None = None
+    """A file that holds such keys."""
+    allow_unauthenticated: bool = False
+    """Listen beyond loopback with no keys. Anyone who reaches the port can spend your credit."""
+    allowed_hosts: str = ""
+    """Host names, separated by commas, that a proxy without keys answers to besides localhost and IP addresses."""
+    redis_url: SecretStr | None = None
+    """A Redis or Valkey server through which replicas share health. Needs the `redis` extra."""
+    log_format: Literal["auto", "json", "text"] = "auto"
+    """`auto` is text on a terminal and JSON elsewhere."""
+    log_level: Literal["info", "warning", "error"] = "info"
+    """`warning` leaves out requests in which nothing failed."""
+    grace: Annotated[float, Field(ge=0)] = 25
+    """Seconds that running requests get to finish after SIGTERM."""
+    max_body: PositiveInt = 64 * MIB
+    """Bytes in one request body."""
+    max_total_body: PositiveInt = 1024 * MIB
+    """Bytes in the bodies of all running requests together."""
+    max_requests: PositiveInt = 10_000
+    """Requests running at once."""
+    request_timeout: PositiveFloat = 60
+    """Seconds that a client has to send its headers, and again to send its body."""
+    max_event: PositiveInt = 32 * MIB
+    """Bytes in one upstream event."""
+    max_error_body: PositiveInt = MIB // 4
+    """Bytes of an upstream error body that are read."""
+    max_held: PositiveInt = 128 * MIB
+    """Bytes of output that one attempt may hold back, a whole non-streamed reply included."""

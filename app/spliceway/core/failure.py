@@ -1,0 +1,72 @@
+"""What went wrong in an attempt: facts only. `policy` says what they lead to."""
+
+from enum import StrEnum
+from typing import Self
+
+from msgspec import Struct
+
+
+class Kind(StrEnum):
+    SERVER = "server_error"
+    NETWORK = "network"
+    CUT = "cut"
+    RATE_LIMIT = "rate_limit"
+    QUOTA = "quota"
+    TIMEOUT = "timeout"
+    NOT_FOUND = "not_found"
+    EMPTY = "empty"
+    UNUSABLE = "unusable"
+    SEAM = "seam"
+    AUTH = "auth"
+    CONTEXT_OVERFLOW = "context_overflow"
+    CONTENT_FILTER = "content_filter"
+    INVALID_REQUEST = "invalid_request"
+    UNFIT = "unfit"
+    """The target cannot honour the request, and was not asked."""
+
+
+class Failure(Struct, frozen=True):
+    kind: Kind
+    reason: str = ""
+    """In our own words, so it is safe to log."""
+    status: int | None = None
+    code: str | None = None
+    message: str = ""
+    """In the upstream's words, which can quote prompts and keys. For the requester alone, with keys removed."""
+    type: str | None = None
+    param: str | None = None
+    retry_after: float | None = None
+    refused: str | None = None
+    """What the target would not take: `prefill`, `history` (signatures and item ids), or a parameter's name."""
+
+
+class Fault(Exception):
+    """Ends an attempt."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.kind, failure.reason)
+        self.failure = failure
+
+    @classmethod
+    def of(cls, kind: Kind, reason: str) -> Self:
+        return cls(Failure(kind, reason))
+
+
+class ApiError(Exception):
+    """Ends a request, with an error in the client's own format."""
+
+    def __init__(
+        self,
+        status: int,
+        message: str,
+        code: str | None = None,
+        *,
+        type: str | None = None,
+        param: str | None = None,
+        retry_after: float | None = None,
+        attempts: list[dict[str, object]] | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.status, self.message, self.code, self.param = status, message, code, param
+        self.type = type or ("server_error" if status >= 500 else "invalid_request_error")
+        self.retry_after, self.attempts = retry_after, attempts

@@ -1,0 +1,60 @@
+"""JSON at msgspec's speed, for text that msgspec alone would refuse.
+
+Clients and models both cut emoji in half, which leaves a lone surrogate escape. That is legal JSON,
+msgspec rejects it, and the standard library accepts it.
+"""
+
+import json
+from typing import Any, TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+_ANY: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
+_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_encode = msgspec.json.Encoder().encode
+
+
+def decode(data: bytes | msgspec.Raw, decoder: msgspec.json.Decoder[T]) -> T:
+    """Raises ValueError. The decoder's type must hold no `msgspec.Raw`."""
+    try:
+        return decoder.decode(data)
+    except msgspec.ValidationError:
+        raise
+    except msgspec.DecodeError:
+        value: T = msgspec.convert(json.loads(bytes(data)), decoder.type)
+        return value
+
+
+def loads(data: bytes | msgspec.Raw) -> Any:
+    return decode(data, _ANY)
+
+
+def fields(data: bytes) -> dict[str, msgspec.Raw]:
+    """An object's top level, with its values left as they were written. Raises ValueError."""
+    try:
+        return _FIELDS.decode(data)
+    except msgspec.ValidationError:
+        raise
+    except msgspec.DecodeError:
+        return {key: msgspec.Raw(dumps(value)) for key, value in msgspec.convert(json.loads(data), Json).items()}
+
+
+def dumps(value: object) -> bytes:
+    try:
+        return _encode(value)
+    except UnicodeEncodeError:
+        return json.dumps(value, separators=(",", ":"), default=_plain).encode()
+
+
+def _plain(value: object) -> object:
+    return loads(value) if isinstance(value, msgspec.Raw) else msgspec.to_builtins(value)
+
+
+def is_object(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict)
+    except (ValueError, RecursionError):
+        return False
