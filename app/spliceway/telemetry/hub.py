@@ -1,0 +1,108 @@
+"""The one object that the rest of the proxy reports to."""
+
+import logging
+import os
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from spliceway.config.settings import Settings
+from spliceway.config.target import Target
+from spliceway.core.health import Breaker, Health
+from spliceway.core.record import AttemptRecord, Record
+from spliceway.telemetry import libraries
+from spliceway.telemetry.board import WINDOWS, Board
+from spliceway.telemetry.log import Log
+from spliceway.telemetry.metrics import Metrics
+from spliceway.telemetry.report import Level, label, plain, report
+
+if TYPE_CHECKING:
+    from spliceway.telemetry.traces import Tracer
+
+
+class Telemetry:
+    def __init__(
+        self,
+        settings: Settings,
+        health: Health,
+        chains: Callable[[], dict[str, list[Target]]],
+        running: Callable[[], int],
+    ) -> None:
+        self._health, self._chains, self._running = health, chains, running
+        self._log, self._metrics, self._board = Log(settings), Metrics(), Board(health)
+        self._bridge = libraries.Bridge(self.event)
+        logging.root.addHandler(self._bridge)
+        health.listeners.append(self._breaker_changed)
+        self._tracer = self._start_tracer() if _traces_wanted() else None
+        self.tracing = self._tracer is not None
+
+    def trace_attempt(self, record: Record, attempt: AttemptRecord) -> dict[str, str]:
+        """Starts the attempt's span, and returns the headers that make the upstream's work its child."""
+        return self._tracer.start_attempt(record, attempt) if self._tracer else {}
+
+    def finished(self, record: Record) -> None:
+        entry = report(record)
+        model = label(record.primary) if record.primary else ""
+        writer = model if record.writer is record.primary or not record.writer else label(record.writer)
+        if self._tracer:
+            entry.trace_id = self._tracer.finish(record, entry)
+        self._log.request(entry)
+        self._metrics.add(record, entry, model, writer)
+        self._board.add(record, entry, model, writer)
+
+    def event(self, level: Level, message: str, **fields: object) -> None:
+        """An exception among the fields is shown as its type and traceback, since its message can quote a prompt."""
+        self._metrics.events.values[level,] += 1
+        safe = {k: libraries.trace(v) if isinstance(v, BaseException) else v for k, v in fields.items()}
+        self._log.event(level, message, safe)
+
+    def metrics(self) -> bytes:
+        """Prometheus's text format."""
+        chains = self._chains()
+        self._metrics.declare(chains)
+        states = {label(target): self._health.of(target).state for chain in chains.values() for target in chain}
+        return self._metrics.exposition(states, self._running(), self._log.writer.dropped)
+
+    def status(self, window: int = WINDOWS[0]) -> bytes:
+        """The status page's data, as JSON."""
+        return msgspec.json.encode(self._board.snapshot(self._chains(), self._running(), window, time.monotonic()))
+
+    def close(self) -> None:
+        if self._tracer:
+            self._tracer.close()
+        logging.root.removeHandler(self._bridge)
+        self._log.writer.close()
+
+    def _breaker_changed(self, breaker: Breaker, seconds: float) -> None:
+        # The id ends in the base URL, which can hold a secret.
+        name = breaker.id.rpartition(" ")[0]
+        if not seconds:
+            self.event("info", "target is back", target=plain(name))
+            return
+        self.event("warning", "target is cooling down", target=plain(name), seconds=round(seconds, 1))
+        if any(target.name == name for chain in self._chains().values() for target in chain):
+            self._metrics.cooldowns.values[plain(name),] += 1
+
+    def _start_tracer(self) -> "Tracer | None":
+        try:
+            from spliceway.telemetry.traces import Tracer
+        except ImportError:
+            self.event("warning", "OTEL_* variables ask for traces, which need: pip install 'spliceway[otel]'")
+            return None
+        if (protocol := _otel("EXPORTER_OTLP_TRACES_PROTOCOL") or _otel("EXPORTER_OTLP_PROTOCOL")) == "grpc":
+            self.event("warning", "traces are sent as http/protobuf, usually to port 4318", asked_for=protocol)
+        return Tracer()
+
+
+def _otel(name: str) -> str:
+    return os.environ.get(f"OTEL_{name}", "").strip().lower()
+
+
+def _traces_wanted() -> bool:
+    if _otel("SDK_DISABLED") == "true":
+        return False
+    if exporters := _otel("TRACES_EXPORTER"):
+        return "otlp" in exporters
+    return bool(_otel("EXPORTER_OTLP_ENDPOINT") or _otel("EXPORTER_OTLP_TRACES_ENDPOINT"))

@@ -1,0 +1,179 @@
+"""A request's record, judged once and made safe to show. The log, metrics, board and traces all read this."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from spliceway.config.target import Target
+from spliceway.core.failure import Kind
+from spliceway.core.frames import Usage
+from spliceway.core.policy import REFUSALS
+from spliceway.core.record import AttemptRecord, Record
+
+Level = Literal["info", "warning", "error"]
+Outcome = Literal["ok", "failed", "refused", "rejected", "client_left", "shutdown"]
+
+MAX_TEXT = 300
+MAX_TOKENS = 10**9
+_CLIENT_FAULTS = REFUSALS - {Kind.AUTH}
+
+
+class Tokens(Struct, omit_defaults=True, gc=False):
+    """Split as providers price them, so the four add up to the whole."""
+
+    input: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+
+
+class Attempt(Struct, omit_defaults=True, gc=False):
+    target: str
+    outcome: str
+    start_ms: int
+    """Since the request began."""
+    duration_ms: int
+    first_output_ms: int | None = None
+    """Since the attempt began."""
+    kind: Kind | None = None
+    status: int | None = None
+    code: str | None = None
+    reason: str = ""
+    splice: str = ""
+    hedge: bool = False
+    key: int | None = None
+    tokens: Tokens | None = None
+    notes: list[str] | None = None
+    unusable: bool = False
+    """It was needed as a fallback or to continue an answer, and it refused. The client may never notice."""
+
+
+class Report(Struct, omit_defaults=True, gc=False):
+    time: datetime
+    level: Level
+    message: str
+    id: str
+    path: str
+    outcome: Outcome
+    status: int
+    stream: bool
+    duration_ms: int
+    attempts: list[Attempt]
+    first_output_ms: int | None = None
+    model: str | None = None
+    served_by: str | None = None
+    code: str | None = None
+    trace_id: str | None = None
+
+
+def plain(text: str, limit: int = MAX_TEXT) -> str:
+    """Bounded, with no newline, terminal escape, direction override or lone surrogate left to act."""
+    if len(text) > limit:
+        text = text[:limit] + "…"
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def label(target: Target) -> str:
+    """The name to count under. Clients can invent models without end, so a provider's unlisted ones share one."""
+    return plain(target.name if target.listed else f"{target.provider}/*")
+
+
+def report(record: Record) -> Report:
+    attempts = [_attempt(attempt, record) for attempt in record.attempts]
+    entry = Report(
+        datetime.now(UTC),
+        "info",
+        "answered",
+        plain(record.id),
+        record.path,
+        record.outcome,
+        record.status,
+        record.stream,
+        _ms(record.ended - record.started),
+        attempts,
+        None if record.first_output is None else _ms(record.first_output - record.started),
+        plain(record.primary.name) if record.primary else None,
+        plain(record.writer.name) if record.writer else None,
+        record.code and plain(record.code),
+    )
+    if record.outcome != "ok" or len(attempts) > 1 or entry.served_by != entry.model:
+        _judge(entry)
+    return entry
+
+
+def _attempt(record: AttemptRecord, request: Record) -> Attempt:
+    return Attempt(
+        plain(record.target.name),
+        record.outcome,
+        _ms(record.started - request.started),
+        0 if record.outcome == "skipped" else _ms((record.ended or request.ended) - record.started),
+        None if record.first_output is None else _ms(record.first_output - record.started),
+        record.kind,
+        record.status,
+        record.code and plain(record.code),
+        record.reason and plain(record.reason),
+        record.splice,
+        record.hedge,
+        record.key,
+        _tokens(record.usage) if record.usage else None,
+        [plain(note) for note in record.notes] if record.notes else None,
+    )
+
+
+def _tokens(usage: Usage) -> Tokens:
+    fresh = usage.input - usage.cached - usage.cache_write
+    return Tokens(_count(fresh), _count(usage.cached), _count(usage.cache_write), _count(usage.output))
+
+
+def _count(tokens: int) -> int:
+    # The figure is the upstream's. One absurd value would spoil a counter for the life of the process.
+    return tokens if 0 < tokens < MAX_TOKENS else 0
+
+
+def _ms(seconds: float) -> int:
+    return int(seconds * 1000 + 0.5) if seconds > 0 else 0
+
+
+def _judge(entry: Report) -> None:
+    """Sets the outcome, level and message of a request that did not simply succeed."""
+    # A refusal that another key or a changed request got past is not the target's last word.
+    last_words = {attempt.target: attempt for attempt in entry.attempts}
+    for attempt in last_words.values():
+        attempt.unusable = attempt.kind in REFUSALS and (attempt.target != entry.model or bool(attempt.splice))
+    unusable = [f"{attempt.target} ({attempt.kind})" for attempt in last_words.values() if attempt.unusable]
+    own = last_words.get(entry.model or "")
+    if entry.outcome == "failed" and own and own.kind in _CLIENT_FAULTS and not own.splice:
+        entry.outcome = "refused"
+
+    troubled = any(attempt.outcome in ("failed", "skipped") for attempt in entry.attempts)
+    if unusable or entry.outcome == "failed":
+        entry.level = "error"
+    elif troubled or entry.outcome in ("rejected", "shutdown"):
+        entry.level = "warning"
+    entry.message = _headline(entry)
+    if unusable:
+        entry.message += f"; FALLBACK REFUSED: {', '.join(unusable)}"
+
+
+def _headline(entry: Report) -> str:
+    match entry.outcome:
+        case "ok" if any(attempt.splice and attempt.outcome == "ok" for attempt in entry.attempts):
+            return "answered with a splice"
+        case "ok" if entry.served_by not in (None, entry.model):
+            return "answered by a fallback"
+        case "ok" if any(attempt.outcome == "failed" for attempt in entry.attempts):
+            return "answered after a retry"
+        case "ok":
+            return "answered"
+        case "refused":
+            return "refused by the model"
+        case "rejected":
+            return "rejected by the proxy"
+        case "client_left":
+            return "the client left"
+        case "shutdown":
+            return "cut off by shutdown"
+    return "failed"
