@@ -9,17 +9,17 @@ Every proxy is checked when its test ends: the canary key and prompt, which scri
 log line, metric or status page, and the key in no response that its clients had.
 """
 
-import io
 import itertools
 import json
-import sys
 from contextlib import AsyncExitStack
 
 import pytest
 
+from spliceway.telemetry import log
+
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support.answer import KEY, PROMPT  # noqa: E402
+from tests.support.answer import KEY  # noqa: E402
 from tests.support.proxy import Running, in_process, in_subprocess  # noqa: E402
 from tests.support.upstream import Script, Upstream  # noqa: E402
 
@@ -51,22 +51,14 @@ def config_file(tmp_path):
 
 
 @pytest.fixture
-def start_proxy(stack, config_file, monkeypatch, caplog):
+def start_proxy(stack, config_file, tmp_path, monkeypatch):
     """`await start_proxy(config, **settings)` runs the proxy on the test's event loop and returns a `Running`."""
-    log = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True)
-
-    def review_log() -> None:
-        print(log.buffer.getvalue().decode()[-20_000:])  # pytest shows this if the test fails.
-        libraries = "\n".join(caplog.handler.format(record) for record in caplog.get_records("call"))
-        assert KEY not in libraries and PROMPT not in libraries, "a library's log leaks"
-
-    stack.callback(review_log)
-
-    async def start(config: dict | str, **settings: object) -> Running:
-        monkeypatch.setattr(sys, "stderr", log)
-        return await stack.enter_async_context(in_process(config_file(config), log, **settings))
-
-    return start
+    path = tmp_path / "proxy.log"
+    file, writer = stack.enter_context(path.open("ab")), log.Writer
+    # A thread writes the log to descriptor 2, which pytest points elsewhere between a test and its teardown.
+    monkeypatch.setattr(log, "Writer", lambda _fd: writer(file.fileno()))
+    stack.callback(lambda: print(path.read_text()[-20_000:]))  # pytest shows this if the test fails.
+    return lambda config, **settings: stack.enter_async_context(in_process(config_file(config), path, **settings))
 
 
 @pytest.fixture

@@ -1,13 +1,12 @@
 """The real proxy on a loopback port, in this process or in its own, and clients for it."""
 
 import asyncio
-import io
 import json
 import os
 import socket
 import sys
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, redirect_stderr, suppress
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -97,6 +96,11 @@ class Running:
         """The JSON lines written so far. Proxies that one test runs in its own process share a log."""
         return [json.loads(line) for line in self.read_log().split("\n")[:-1] if line.startswith("{")]
 
+    async def logged(self, count: int = 1) -> list[Json]:
+        """The log's lines about requests, once there are `count` of them."""
+        await until(lambda: sum("attempts" in line for line in self.log) >= count)
+        return [line for line in self.log if "attempts" in line]
+
     async def pages(self) -> str:
         """/metrics and /status.json, or nothing if the test has stopped the proxy."""
         with suppress(httpx2.TransportError):
@@ -117,22 +121,21 @@ class Running:
 
 
 @asynccontextmanager
-async def in_process(config: Path, log: io.TextIOWrapper, **settings: Any) -> AsyncIterator[Running]:
-    """Run the proxy on this event loop. The caller points `sys.stderr` at `log`, which wraps a `BytesIO`."""
+async def in_process(config: Path, log: Path, **settings: Any) -> AsyncIterator[Running]:
+    """Run the proxy on this event loop. The caller sends its log to the file `log`."""
     from spliceway.config.settings import Settings
     from spliceway.server.run import Proxy
 
     server = Proxy(Settings(config=config, port=0, **settings))
     await server.start()
-    running = Running(server.port, config, lambda: log.buffer.getvalue().decode(), _key(settings.get("api_keys")))
+    running = Running(server.port, config, log.read_text, _key(settings.get("api_keys")))
     running.server = server
     try:
         yield running
     finally:
-        with redirect_stderr(log):
-            pages = await running.pages()
-            await running.http.aclose()
-            await server.stop(grace=0)
+        pages = await running.pages()
+        await running.http.aclose()
+        await server.stop(grace=0)
     running.assert_no_leak(pages)
 
 
