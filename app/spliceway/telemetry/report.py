@@ -139,15 +139,13 @@ def _ms(seconds: float) -> int:
 
 def _judge(entry: Report) -> None:
     """Sets the outcome, level and message of a request that did not simply succeed."""
-    # A refusal that another key or a changed request got past is not the target's last word.
-    last_words = {attempt.target: attempt for attempt in entry.attempts}
-    for attempt in last_words.values():
-        attempt.unusable = attempt.kind in REFUSALS and (attempt.target != entry.model or bool(attempt.splice))
-    unusable = [f"{attempt.target} ({attempt.kind})" for attempt in last_words.values() if attempt.unusable]
-    own = last_words.get(entry.model or "")
-    if entry.outcome == "failed" and own and own.kind in _CLIENT_FAULTS and not own.splice:
+    if entry.outcome == "failed" and _refused(entry):
         entry.outcome = "refused"
-
+    else:
+        # A refusal that another key or a changed request got past is not the target's last word.
+        for attempt in {attempt.target: attempt for attempt in entry.attempts}.values():
+            attempt.unusable = attempt.kind in REFUSALS and (attempt.target != entry.model or bool(attempt.splice))
+    unusable = [f"{attempt.target} ({attempt.kind})" for attempt in entry.attempts if attempt.unusable]
     troubled = any(attempt.outcome in ("failed", "skipped") for attempt in entry.attempts)
     if unusable or entry.outcome == "failed":
         entry.level = "error"
@@ -156,6 +154,12 @@ def _judge(entry: Report) -> None:
     entry.message = _headline(entry)
     if unusable:
         entry.message += f"; FALLBACK REFUSED: {', '.join(unusable)}"
+
+
+def _refused(entry: Report) -> bool:
+    """It ended with the requested model turning down the client's own request, which is no outage."""
+    last = next((attempt for attempt in reversed(entry.attempts) if attempt.outcome == "failed"), None)
+    return last is not None and last.target == entry.model and last.kind in _CLIENT_FAULTS and not last.splice
 
 
 def _headline(entry: Report) -> str:
