@@ -1,13 +1,239 @@
+# Vendors as data. quirks.py says what each quirk means, and docs/providers.md how each fact was checked.
+# Under `models`, every glob that matches applies, in order. A vendor's own quirks describe its newest
+# models, so that an id which is not listed yet is treated like them.
+
 openai:
   base_url: https://api.openai.com/v1
   key_variables: [OPENAI_API_KEY]
+  quirks: &openai
+    speaks: [chat, responses]
+    native_tools: true
+    limit_name: max_completion_tokens
+    tool_ids: short
+    reasoning_history: strip
+    all_required: true
+    takes: [audio, modalities, prediction, store, metadata, moderation, service_tier, verbosity, user, functions,
+      function_call, web_search_options, safety_identifier, prompt_cache_key, prompt_cache_options,
+      prompt_cache_retention, max_tool_calls, context_management, client_metadata, stream_options]
+  models: &openai-models
+    "gpt-[34]*": &gpt-4
+      efforts: []
+      takes: [audio, modalities, prediction, store, metadata, service_tier, user, functions, function_call,
+        web_search_options, safety_identifier, prompt_cache_key, max_tool_calls, stream_options]
+    "gpt-4o*": {max_output: 16384}
+    "gpt-4.1*": {max_output: 32768}
+    "o[1-9]*": {reasons: true, sampling: never, efforts: [low, medium, high], max_output: 100000, refuses: [stop]}
+    "gpt-5*": {sampling: without_reasoning, max_output: 128000}
+    "gpt-5": &gpt-5 {reasons: true, efforts: [minimal, low, medium, high], refuses: [stop]}
+    "gpt-5-*": *gpt-5
+    "gpt-5.1*": {efforts: [none, low, medium, high]}
+    "gpt-5.[2-9]*": {efforts: [none, low, medium, high, xhigh]}
+    "gpt-5.[4-9]*": {chat_tools: without_reasoning}
+    "gpt-5.[6-9]*": {reasons: true, efforts: [none, low, medium, high, xhigh, max]}
+    "gpt-[6-9]*":
+      {reasons: true, sampling: without_reasoning, chat_tools: without_reasoning,
+       efforts: [low, medium, high, xhigh, max]}
+    "gpt-6-sol*": &may-skip-reasoning {efforts: [none, low, medium, high, xhigh, max]}
+    "gpt-6-luna*": *may-skip-reasoning
+    "gpt-6.1-terra*": *may-skip-reasoning
+    "gpt-5-chat*": {reasons: false, efforts: [], refuses: [], max_output: 16384}
+    "*-codex*": &responses-only {speaks: [responses], reasons: true}
+    "gpt-*-pro*": *responses-only
+    "o[1-9]-pro*": *responses-only
+
+azure:
+  key_variables: [AZURE_OPENAI_API_KEY]
+  hosts: ["*.openai.azure.com", "*.cognitiveservices.azure.com", "*.services.ai.azure.com"]
+  quirks: {<<: *openai, auth_header: api-key}
+  models: *openai-models
+
 anthropic:
   base_url: https://api.anthropic.com/v1
   api: anthropic
   key_variables: [ANTHROPIC_API_KEY]
+  quirks:
+    native_tools: true
+    takes: [cache_control, context_management, service_tier, mcp_servers, inference_geo]
+  models:
+    <<: &claude-models
+      "*claude-*":
+        {auto_cache: true, reasons: true, thinking: [adaptive], sampling: never, forced_tool: never,
+         efforts: [low, medium, high, xhigh, max]}
+      "*claude-*-5-[1-6]*": {max_output: 128000}
+      "*claude-sonnet-5-[5-9]*": {thinking: [adaptive, between_tools]}
+      "*claude-haiku-5-5*": &claude-5 {thinking: [adaptive, disabled], forced_tool: always, max_output: 128000}
+      "*claude-opus-5": *claude-5
+      "*claude-sonnet-5": *claude-5
+      "*claude-fable-5": &always-thinks {forced_tool: always, max_output: 128000}
+      "*claude-mythos-5": *always-thinks
+      "*claude-*-4-*":
+        {reasons: false, thinking: [enabled, disabled], sampling: without_reasoning, forced_tool: always,
+         efforts: [], prefill: true, max_output: 64000}
+      "*claude-opus-4-[012]*": {max_output: 32000}
+      "*claude-opus-4-5*": {efforts: [low, medium, high]}
+      "*claude-*-4-6*":
+        {thinking: [adaptive, enabled, disabled], efforts: [low, medium, high, max], prefill: false,
+         max_output: 128000}
+      "*claude-*-4-[7-9]*":
+        {thinking: [adaptive, disabled], efforts: [low, medium, high, xhigh, max], sampling: never, prefill: false,
+         max_output: 128000}
+      "*claude-3*":
+        {reasons: false, thinking: [], sampling: always, forced_tool: always, efforts: [], prefill: true,
+         lacks: [schema], max_output: 8192}
+      "*claude-3-7*": {thinking: [enabled, disabled], sampling: without_reasoning, max_output: 64000}
+      "*claude-3-haiku*": {max_output: 4096}
+
 google:
   base_url: https://generativelanguage.googleapis.com/v1beta/openai
   key_variables: [GEMINI_API_KEY, GOOGLE_API_KEY]
+  quirks:
+    developer_role: false
+    reasoning_history: strip
+    thought_signatures: true
+    tool_result_names: true
+    ends_with_user: true
+    efforts: [low, medium, high]
+    takes: [extra_body, modalities, audio]
+    refuses: [store, metadata, seed, frequency_penalty, logit_bias, logprobs, top_logprobs]
+    lacks: [files]
+  models:
+    "*gemini-*": {max_output: 65536}
+    "*gemini-2.5-flash*": {efforts: [none, low, medium, high]}
+    "*gemini-2.0*": {efforts: [], max_output: 8192}
+    "*gemma*": {efforts: []}
+
+bedrock:
+  key_variables: [AWS_BEARER_TOKEN_BEDROCK]
+  hosts: ["bedrock-runtime.*.amazonaws.com", "bedrock-mantle.*.api.aws"]
+  quirks: {developer_role: false, reasoning_history: strip, efforts: [low, medium, high]}
+  models:
+    <<: *claude-models
+    "*anthropic.*":
+      {speaks: [anthropic], messages_path: ../../anthropic/v1/messages, auth_header: x-api-key}
+
+openrouter:
+  base_url: https://openrouter.ai/api/v1
+  key_variables: [OPENROUTER_API_KEY]
+  quirks:
+    takes: [top_k, min_p, repetition_penalty, reasoning, verbosity, modalities, audio, prediction,
+      web_search_options, user]
+
+groq:
+  base_url: https://api.groq.com/openai/v1
+  key_variables: [GROQ_API_KEY]
+  quirks:
+    developer_role: false
+    reasoning_history: strip
+    all_required: true
+    efforts: []
+    refuses: [n, logprobs, top_logprobs, logit_bias]
+    lacks: [files, audio]
+  models:
+    "*gpt-oss*": {efforts: [low, medium, high], max_output: 65536, lacks: [images, files, audio]}
+    "llama-3.3-70b*": {max_output: 32768, lacks: [images, files, audio, schema]}
+
+mistral:
+  base_url: https://api.mistral.ai/v1
+  key_variables: [MISTRAL_API_KEY]
+  quirks:
+    prefill: true
+    prefill_flag: prefix
+    ends_with_user: true
+    limit_name: max_tokens
+    developer_role: false
+    reasoning_history: strip
+    tool_ids: nine
+    strict_order: true
+    efforts: []
+    takes: [prediction, prompt_cache_key]
+    refuses: [stream_options, user, seed, store, logprobs, top_logprobs, logit_bias]
+    lacks: [files]
+
+deepseek:
+  base_url: https://api.deepseek.com
+  key_variables: [DEEPSEEK_API_KEY]
+  quirks:
+    prefill: true
+    prefill_flag: prefix
+    prefill_path: /beta/chat/completions
+    ends_with_user: true
+    limit_name: max_tokens
+    developer_role: false
+    reasons: true
+    reasoning_history: require
+    no_reasoning: {thinking: {type: disabled}}
+    forced_tool: without_reasoning
+    efforts: [low, high, max]
+    takes: [thinking]
+    refuses: [n]
+    lacks: [images, files, audio, schema]
+  models:
+    "*vision*": {lacks: [files, audio, schema]}
+
+xai:
+  base_url: https://api.x.ai/v1
+  key_variables: [XAI_API_KEY]
+  quirks: {developer_role: false, efforts: [], lacks: [files, audio]}
+  models:
+    "grok-[4-9]*": {refuses: [stop, frequency_penalty, presence_penalty]}
+    "grok-4.[3-9]*": {efforts: [low, medium, high]}
+    "*non-reasoning*": {refuses: []}
+
+together:
+  base_url: https://api.together.xyz/v1
+  key_variables: [TOGETHER_API_KEY]
+  hosts: [api.together.ai]
+  quirks:
+    limit_name: max_tokens
+    developer_role: false
+    efforts: [low, medium, high]
+    takes: [top_k, min_p, repetition_penalty, chat_template_kwargs]
+    lacks: [files]
+
+fireworks:
+  base_url: https://api.fireworks.ai/inference/v1
+  key_variables: [FIREWORKS_API_KEY]
+  quirks:
+    developer_role: false
+    efforts: [none, low, medium, high]
+    takes: [top_k, min_p, repetition_penalty, prediction]
+    lacks: [files]
+
+cerebras:
+  base_url: https://api.cerebras.ai/v1
+  key_variables: [CEREBRAS_API_KEY]
+  quirks: {developer_role: false, reasoning_history: strip, efforts: [], lacks: [files, audio]}
+  models:
+    "*gpt-oss*": {efforts: [low, medium, high], lacks: [images, files, audio]}
+
+ollama:
+  base_url: http://127.0.0.1:11434/v1
+  quirks:
+    limit_name: max_tokens
+    developer_role: false
+    native_tools: false
+    forced_tool: never
+    efforts: [none, low, medium, high]
+    refuses: [n, logit_bias]
+    lacks: [files]
+
+vllm:
+  base_url: http://127.0.0.1:8000/v1
+  quirks:
+    prefill: true
+    prefill_fields: {continue_final_message: true, add_generation_prompt: false}
+    no_reasoning: {chat_template_kwargs: {enable_thinking: false}}
+    developer_role: false
+    efforts: [low, medium, high]
+    takes: [top_k, min_p, repetition_penalty, chat_template_kwargs, structured_outputs]
+    lacks: [files]
+
 llama.cpp:
   base_url: http://127.0.0.1:8080/v1
-  quirks: {prefill: true}
+  quirks:
+    prefill: true
+    no_reasoning: {chat_template_kwargs: {enable_thinking: false}}
+    native_tools: false
+    developer_role: false
+    takes: [top_k, min_p, chat_template_kwargs, grammar, json_schema]
+    lacks: [files]

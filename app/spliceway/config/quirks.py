@@ -1,14 +1,84 @@
 """The named ways in which a vendor or a model departs from its API. Presets set them, and users can too."""
 
-from typing import Literal
+from functools import cached_property
+from typing import Annotated, Any, Literal
 
-from spliceway.config.base import Section
+from pydantic import Field
+
+from spliceway.config.base import Api, Section
+
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+When = Literal["always", "without_reasoning", "never"]
 
 
 class Quirks(Section):
     auth_header: Literal["authorization", "x-api-key", "api-key"] | None = None
     """The header that carries the key. By default `x-api-key` for `api: anthropic`, else `authorization`."""
-    prefill: bool = False
-    """The model goes on from a trailing assistant message, so a cut answer is continued that way."""
+    speaks: list[Api] = []
+    """For `api: chat`, every API that reaches the model. The client's own is used if it is listed, else the first."""
+    messages_path: str | None = None
+    """Where Anthropic Messages are served, relative to `base_url`, if not at `messages`."""
+    chat_tools: When = "always"
+    """When chat completions take tools. Other requests with tools go to Responses, if `speaks` lists it."""
     ends_on_usage: bool = False
     """A chat stream that ends with a usage chunk, with no finish reason and no `[DONE]`, is complete."""
+
+    prefill: bool = False
+    """The model goes on from a trailing assistant message, so a cut answer is continued that way."""
+    prefill_flag: str | None = None
+    """A field to set to true on that message, such as `prefix`."""
+    prefill_fields: dict[str, Any] = {}
+    """Top-level fields to send with a prefill."""
+    prefill_path: str | None = None
+    """The path that serves a chat prefill, under `base_url` less any `/v1`."""
+    ends_with_user: bool = False
+    """A trailing assistant message that is not a prefill is refused, so a short user turn is put after it."""
+
+    takes: list[str] = []
+    """Top-level fields beyond the API's common ones that a fallback with a preset may be sent."""
+    refuses: list[str] = []
+    """Top-level fields that are refused. One that shapes the answer rules the target out; others are left out."""
+    lacks: list[Literal["tools", "images", "files", "audio", "schema"]] = []
+    """What the model cannot do. As a fallback it is skipped for a request that needs one of these."""
+    limit_name: Literal["max_tokens", "max_completion_tokens"] | None = None
+    """The name under which a chat upstream takes the token limit. By default, the one that the client used."""
+    max_output: Annotated[int, Field(gt=0)] | None = None
+    """The highest token limit that is accepted. It is also the limit sent to Messages when the client set none."""
+    sampling: When = "always"
+    """When `temperature`, `top_p`, `top_k` and the penalties are accepted. Otherwise they are left out."""
+
+    efforts: list[Effort] | None = None
+    """The reasoning efforts that are accepted; the nearest is sent. Empty if none is. By default, any."""
+    reasons: bool = False
+    """The model reasons unless it is told not to."""
+    no_reasoning: dict[str, Any] = {}
+    """Top-level fields that turn reasoning off in chat, for effort `none`, a prefill or a forced tool."""
+    thinking: list[Literal["adaptive", "enabled", "disabled", "between_tools"]] | None = None
+    """The types of `thinking` that Messages accepts. By default any, and an effort is sent as a token budget."""
+    reasoning_history: Literal["keep", "strip", "require"] = "keep"
+    """What to do with `reasoning_content` on earlier turns. `require` adds a blank one where it is missing."""
+    thought_signatures: bool = False
+    """Tool calls must carry Gemini's signature. Calls that another model made get Google's placeholder."""
+
+    forced_tool: When = "always"
+    """When `tool_choice` can force a call."""
+    native_tools: bool | None = None
+    """Hosted, namespaced and custom tools are understood. By default, only by the requested model's provider."""
+    tool_ids: Literal["any", "short", "nine"] = "any"
+    """Tool-call ids must be at most 40 characters (`short`) or nine letters and digits. Others are remapped."""
+    tool_result_names: bool = False
+    """A tool result must name its function."""
+    strict_order: bool = False
+    """A user turn may not follow a tool result, and a system message may only open the conversation."""
+    developer_role: bool = True
+    """The `developer` role is understood in chat. If not, it is sent as `system`."""
+    all_required: bool = False
+    """A strict schema must list every property as required."""
+    auto_cache: bool = False
+    """Mark the prompt for caching when a request is translated to Messages and has no marks of its own."""
+
+    @cached_property
+    def plain(self) -> bool:
+        """Whether a relayed chat request needs no look at all."""
+        unseen = {"auth_header", "ends_on_usage", "prefill"}
+        return not self.model_dump(exclude_defaults=True, exclude=unseen)

@@ -1,0 +1,178 @@
+"""A Messages request, read into the neutral form."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.json import Decoder
+
+from spliceway.core.wire import Json
+from spliceway.dialects import fields
+from spliceway.dialects.draft import invalid, read
+from spliceway.dialects.fields import COUNT, OBJECT
+from spliceway.dialects.prompt import Choice, Format, Media, Prompt, Text, Thought, Tool, ToolCall, ToolResult
+from spliceway.dialects.request import Request
+
+_HANDLED = fields.names(
+    """model stream messages system tools tool_choice max_tokens stop_sequences thinking output_config output_format
+    metadata cache_control"""
+)
+# Tools that the client runs, but that only Claude knows the schema of.
+BUILT_IN = ("bash_", "text_editor_", "computer_", "memory_", "browser_")
+
+
+class _Source(Struct, gc=False):
+    type: str
+    media_type: str = ""
+    data: str = ""
+    url: str = ""
+    file_id: str = ""
+    content: Any = None
+
+
+class _Block(Struct, gc=False):
+    type: str
+    text: str = ""
+    thinking: str = ""
+    signature: str | None = None
+    data: str = ""
+    id: str = ""
+    name: str = ""
+    input: Json | None = None
+    tool_use_id: str = ""
+    tool_name: str = ""
+    is_error: bool | None = None
+    content: Any = None
+    """Its shape depends on the block, and hosted tools have many."""
+    source: _Source | str | None = None
+    title: str | None = None
+    context: str | None = None
+
+
+class _Message(Struct, gc=False):
+    role: Literal["user", "assistant", "system"]
+    content: str | list[_Block]
+
+
+class _Tool(Struct):
+    name: str = ""
+    type: str | None = None
+    description: str | None = None
+    input_schema: Json | None = None
+    strict: bool | None = None
+
+
+class _Choice(Struct):
+    type: Literal["auto", "any", "tool", "none"]
+    name: str | None = None
+    disable_parallel_tool_use: bool | None = None
+
+
+class _Format(Struct):
+    schema: Json
+
+
+class _Output(Struct):
+    effort: str | None = None
+    format: _Format | None = None
+
+
+_MESSAGES = Decoder(list[_Message])
+_SYSTEM: Decoder[str | list[_Block]] = Decoder(str | list[_Block])
+_TOOLS = Decoder(list[_Tool])
+_CHOICE = Decoder(_Choice)
+_STOP = Decoder(list[str])
+_OUTPUT = Decoder(_Output)
+_FORMAT = Decoder(_Format)
+
+
+def parse(request: Request) -> Prompt:
+    prompt = Prompt()
+    prompt.add("system", _parts(prompt, read(request, "system", _SYSTEM) or []))
+    for message in read(request, "messages", _MESSAGES) or invalid("messages", "it must hold at least one message"):
+        prompt.add(message.role, _parts(prompt, message.content, message.role))
+    _add_tools(prompt, read(request, "tools", _TOOLS) or [], read(request, "tool_choice", _CHOICE))
+    output = read(request, "output_config", _OUTPUT) or _Output()
+    if form := output.format or read(request, "output_format", _FORMAT):
+        prompt.format = Format(form.schema, strict=True)
+    prompt.limit = read(request, "max_tokens", COUNT)
+    prompt.stop = read(request, "stop_sequences", _STOP) or []
+    prompt.effort = output.effort
+    fields.read_thinking(read(request, "thinking", OBJECT) or {}, prompt)
+    fields.read_common(request, prompt, _HANDLED)
+    return prompt
+
+
+def is_hosted(kind: str) -> bool:
+    """Whether a block is a call or a result of a tool that ran at the provider."""
+    return kind.endswith(("_tool_use", "_tool_result"))
+
+
+def _parts(prompt: Prompt, content: str | list[_Block], role: str = "") -> list[Any]:
+    if isinstance(content, str):
+        return [Text(content)] if content else []
+    parts: list[Any] = []
+    for block in content:
+        kind = block.type
+        if kind == "text":
+            parts.append(Text(block.text))
+        elif kind == "tool_use" and role == "assistant":
+            parts.append(ToolCall(block.id, block.name, block.input or {}))
+        elif kind == "tool_result" and role == "user":
+            parts.append(ToolResult(block.tool_use_id, _inner(prompt, block.content), bool(block.is_error)))
+        elif kind in ("thinking", "redacted_thinking") and role == "assistant":
+            parts.append(Thought(block.thinking, block.signature or block.data))
+        elif kind in ("tool_use", "tool_result", "thinking", "redacted_thinking"):
+            invalid("messages", f"a `{kind}` block is in the wrong turn")
+        else:
+            parts += _rare(prompt, block)
+    return parts
+
+
+def _inner(prompt: Prompt, content: Any) -> list[Any]:
+    if isinstance(content, str):
+        return [Text(content)]
+    try:
+        return _parts(prompt, msgspec.convert(content or [], list[_Block]))
+    except msgspec.ValidationError as error:
+        invalid("messages", f"in a block's `content`: {error}")
+
+
+def _rare(prompt: Prompt, block: _Block) -> list[Any]:
+    kind, source = block.type, block.source
+    if kind in ("image", "document"):
+        if not isinstance(source, _Source):
+            invalid("messages", f"the `source` of a block of type `{kind}` must be an object")
+        about = [Text(text) for text in (block.title, block.context) if text]
+        if source.type in ("text", "content"):
+            return [*about, *_inner(prompt, source.data or source.content)]
+        what: Any = "image" if kind == "image" else "file"
+        return [*about, Media(what, source.media_type, source.data, source.url, source.file_id)]
+    if kind == "search_result":
+        return [Text(f"{block.title} ({source})"), *_inner(prompt, block.content)]
+    if kind == "tool_reference":
+        return [Text(f"The tool {block.tool_name} is available.")]
+    if kind == "compaction" and isinstance(block.content, str):
+        return [Text(block.content)]
+    if is_hosted(kind):
+        prompt.note("left out earlier hosted tool calls")
+    else:
+        prompt.obstacles.append("the request holds a kind of block that only Messages takes")
+    return []
+
+
+def _add_tools(prompt: Prompt, tools: list[_Tool], choice: _Choice | None) -> None:
+    for tool in tools:
+        if tool.type in (None, "custom"):
+            name = tool.name or invalid("tools", "a tool has no `name`")
+            prompt.tools.append(Tool(name, tool.description, tool.input_schema, bool(tool.strict)))
+        elif str(tool.type).startswith(BUILT_IN):
+            prompt.obstacles.append("the request offers a built-in tool that only Claude knows")
+        elif choice and choice.type == "tool" and choice.name == tool.name:
+            prompt.obstacles.append("the request forces a hosted tool that it lacks")
+        else:
+            prompt.note("left out a hosted tool")
+    if choice:
+        mode: Any = "required" if choice.type in ("any", "tool") else choice.type
+        prompt.choice = Choice(mode, choice.name if choice.type == "tool" else None)
+        prompt.parallel = False if choice.disable_parallel_tool_use else None

@@ -1,0 +1,102 @@
+"""A chat request, written from the neutral form."""
+
+from typing import Any
+
+from spliceway.core.wire import Json
+from spliceway.dialects import fields
+from spliceway.dialects.draft import Draft, present, unfit
+from spliceway.dialects.prompt import Choice, Format, Media, Prompt, Text, Thought, ToolCall, ToolResult, Turn, text_of
+from spliceway.dialects.schemas import openai_format, openai_function
+from spliceway.dialects.tools import Toolbox, arguments_text
+
+
+def build(prompt: Prompt, draft: Draft) -> Json:
+    toolbox, takes = Toolbox(prompt, draft), draft.quirks.takes
+    messages: list[Json] = []
+    for turn in prompt.turns:
+        if turn.role == "assistant":
+            messages += _assistant(turn, toolbox, draft)
+        elif turn.role == "user":
+            messages += _user(turn)
+        elif all(type(part) is Text for part in turn.parts):
+            messages.append({"role": "system", "content": text_of(turn.parts)})
+        else:
+            unfit("its API takes only text in a system message")
+    optional = present(**prompt.shared, top_k=prompt.sampling.get("top_k"), verbosity=prompt.verbosity)
+    body = present(
+        messages=messages,
+        tools=[{"type": "function", "function": openai_function(tool, draft)} for tool in toolbox.functions] or None,
+        tool_choice=toolbox.choice and _choice(toolbox.choice),
+        parallel_tool_calls=False if toolbox.parallel is False else None,
+        response_format=prompt.format and _format(prompt.format, draft),
+        max_tokens=prompt.limit,
+        stop=prompt.stop or None,
+        reasoning_effort=prompt.effort,
+        stream_options={"include_usage": True} if draft.request.stream else None,
+    )
+    draft.fields = body | prompt.sampling | optional
+    fields.leave_out(draft, [name for name in optional if name not in takes])
+    return draft.fields
+
+
+def _assistant(turn: Turn, toolbox: Toolbox, draft: Draft) -> list[Json]:
+    text = text_of(turn.parts)
+    calls = [
+        {"id": part.id, "type": "function", "function": {"name": toolbox.name(part), "arguments": arguments_text(part)}}
+        for part in turn.parts
+        if type(part) is ToolCall
+    ]
+    if any(type(part) is Media for part in turn.parts):
+        unfit("its API takes no image or file in an assistant turn")
+    message: Json = {"role": "assistant", "content": text or None}
+    if calls:
+        message["tool_calls"] = calls
+    if thoughts := [part.text for part in turn.parts if type(part) is Thought]:
+        if draft.quirks.reasoning_history == "require":
+            message["reasoning_content"] = "\n\n".join(thoughts)
+        else:
+            draft.note("left out earlier reasoning")
+    return [message] if text or calls else []
+
+
+def _user(turn: Turn) -> list[Json]:
+    """A tool message holds only text, so a result's images follow in the user's message."""
+    messages: list[Json] = []
+    shown: list[Any] = []
+    for part in turn.parts:
+        if type(part) is not ToolResult:
+            shown.append(part)
+            continue
+        text = text_of(part.parts)
+        if attached := [inner for inner in part.parts if type(inner) is Media]:
+            shown += [Text("Attached to the tool's result:"), *attached]
+            text = text or "See the attachment below."
+        messages.append({"role": "tool", "tool_call_id": part.id, "content": f"Error: {text}" if part.error else text})
+    if any(type(part) is Media for part in shown):
+        messages.append({"role": "user", "content": [_part(part) for part in shown]})
+    elif shown:
+        messages.append({"role": "user", "content": text_of(shown)})
+    return messages
+
+
+def _part(part: Text | Media) -> Json:
+    if isinstance(part, Text):
+        return {"type": "text", "text": part.text}
+    if part.kind == "image":
+        if part.file_id:
+            unfit("its API takes no image by file id")
+        return {"type": "image_url", "image_url": present(url=part.link, detail=part.detail)}
+    if part.url:
+        unfit("its API takes no file by URL")
+    inline = {"filename": part.name or "document.pdf", "file_data": part.link}
+    return {"type": "file", "file": {"file_id": part.file_id} if part.file_id else inline}
+
+
+def _choice(choice: Choice) -> Json | str:
+    return {"type": "function", "function": {"name": choice.name}} if choice.name else choice.mode
+
+
+def _format(form: Format, draft: Draft) -> Json:
+    if form.schema is None:
+        return {"type": "json_object"}
+    return {"type": "json_schema", "json_schema": openai_format(form, draft)}

@@ -1,0 +1,139 @@
+"""The neutral form of a request. Each API's `parse` writes it once, and each API's `build` only reads it."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from spliceway.core.wire import Json
+
+
+class Text(Struct, gc=False):
+    text: str
+    cache: Json | None = None
+    """Anthropic's `cache_control`, which chat clients send too."""
+
+
+class Media(Struct, gc=False):
+    """Holds one of `data`, `url` and `file_id`."""
+
+    kind: Literal["image", "file"]
+    mime: str = ""
+    data: str = ""
+    """In base64."""
+    url: str = ""
+    file_id: str = ""
+    name: str | None = None
+    detail: str | None = None
+    cache: Json | None = None
+
+    @property
+    def link(self) -> str:
+        return self.url or f"data:{self.mime};base64,{self.data}"
+
+
+class Thought(Struct, gc=False):
+    text: str
+    seal: str = ""
+    """The signature or encrypted content as the client holds it, tag and all."""
+
+
+class ToolCall(Struct, gc=False):
+    id: str
+    name: str
+    arguments: str | Json
+    """JSON text or an object, whichever the client sent. A custom tool's input is wrapped as `{"input": ...}`."""
+    namespace: str | None = None
+    cache: Json | None = None
+
+
+class ToolResult(Struct, gc=False):
+    id: str
+    parts: list[Text | Media]
+    error: bool = False
+    cache: Json | None = None
+
+
+Part = Text | Media | Thought | ToolCall | ToolResult
+Role = Literal["system", "user", "assistant"]
+
+
+class Turn(Struct, gc=False):
+    """Tool results belong to the user's turn."""
+
+    role: Role
+    parts: list[Part]
+
+
+class Tool(Struct):
+    name: str
+    description: str | None = None
+    schema: Json | None = None
+    strict: bool = False
+    namespace: str | None = None
+    custom: bool = False
+    """It takes free text."""
+    grammar: Json | None = None
+    cache: Json | None = None
+
+
+class Choice(Struct):
+    mode: Literal["auto", "none", "required"] = "auto"
+    name: str | None = None
+    """The one tool that must be called."""
+    namespace: str | None = None
+
+
+class Format(Struct):
+    schema: Json | None
+    """None asks for any JSON object."""
+    name: str = "answer"
+    description: str | None = None
+    strict: bool = False
+
+
+class Prompt(Struct):
+    turns: list[Turn] = field(default_factory=list)
+    tools: list[Tool] = field(default_factory=list)
+    choice: Choice | None = None
+    parallel: bool | None = None
+    format: Format | None = None
+    limit: int | None = None
+    stop: list[str] = field(default_factory=list)
+    sampling: dict[str, Any] = field(default_factory=dict)
+    effort: str | None = None
+    budget: int | None = None
+    """Thinking tokens, if the client counted them. `effort` then holds the nearest level."""
+    summary: bool = False
+    """The client asked to see the reasoning."""
+    verbosity: str | None = None
+    shared: Json = field(default_factory=dict)
+    """Fields that OpenAI's two APIs spell alike."""
+    obstacles: list[str] = field(default_factory=list)
+    """Why no other API can serve this request."""
+    notes: list[str] = field(default_factory=list)
+    """What the neutral form leaves out."""
+
+    def add(self, role: Role, parts: list[Any]) -> None:
+        """Neighbours with one role become one turn, as a model's reasoning, text and calls must."""
+        if self.turns and self.turns[-1].role == role:
+            self.turns[-1].parts += parts
+        elif parts:
+            self.turns.append(Turn(role, parts))
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+
+def media(kind: Literal["image", "file"], link: str, name: str | None = None, detail: str | None = None) -> Media:
+    """From a URL, a data URL, or the bare base64 that some clients send for a PDF."""
+    if link.startswith("data:"):
+        head, _, data = link.partition(",")
+        return Media(kind, head[5:].partition(";")[0], data, name=name, detail=detail)
+    if kind == "file" and "://" not in link[:16]:
+        return Media(kind, "application/pdf", link, name=name)
+    return Media(kind, url=link, name=name, detail=detail)
+
+
+def text_of(parts: list[Any]) -> str:
+    return "\n\n".join([part.text for part in parts if type(part) is Text and part.text])

@@ -1,0 +1,110 @@
+"""JSON Schemas, in the subsets that vendors can enforce."""
+
+from collections.abc import Callable
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from spliceway.core import wire
+from spliceway.core.wire import Json
+from spliceway.dialects.draft import Draft, present
+from spliceway.dialects.prompt import Format, Tool
+from spliceway.dialects.tools import parameters
+
+_MAPS = ("properties", "$defs", "definitions")
+_LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
+# What Anthropic's grammar compiler refuses.
+_BOUNDS = frozenset(
+    {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength"}
+    | {"maxItems", "uniqueItems", "minProperties", "maxProperties"}
+)
+
+
+def _rewrite(schema: Any, edit: Callable[[Json], Json]) -> Any:
+    """A copy of `schema` with `edit` applied to it and to every schema inside it."""
+    if not isinstance(schema, dict):
+        return schema
+    copy = dict(schema)
+    for key, value in schema.items():
+        if key in _MAPS and isinstance(value, dict):
+            copy[key] = {name: _rewrite(inner, edit) for name, inner in value.items()}
+        elif key in _LISTS and isinstance(value, list):
+            copy[key] = [_rewrite(inner, edit) for inner in value]
+        elif key == "items":
+            copy[key] = _rewrite(value, edit)
+    return edit(copy)
+
+
+def _is_object(node: Json) -> bool:
+    return node.get("type") == "object" or isinstance(node.get("properties"), dict)
+
+
+def _require_all(node: Json) -> Json:
+    properties, required = node.get("properties"), node.get("required")
+    if isinstance(properties, dict):
+        if not isinstance(required, list) or len(required) != len(properties):
+            node["required"] = list(properties)
+        node.setdefault("additionalProperties", False)
+    return node
+
+
+def openai_format(form: Format, draft: Draft) -> Json:
+    """An answer with every property still fits a schema in which some are optional."""
+    schema = form.schema
+    if form.strict and draft.quirks.all_required and (schema := _rewrite(schema, _require_all)) != form.schema:
+        draft.note("made the schema's optional properties required")
+    return present(name=form.name, description=form.description, schema=schema, strict=form.strict)
+
+
+def openai_function(tool: Tool, draft: Draft) -> Json:
+    """To require an optional argument would change the call, so such a tool is not strict."""
+    schema, strict = parameters(tool), tool.strict
+    if strict and draft.quirks.all_required and _rewrite(schema, _require_all) != schema:
+        strict = False
+        draft.note("a tool with optional arguments is not strict")
+    return present(name=tool.name, description=tool.description, parameters=schema, strict=strict or None)
+
+
+class Closed:
+    """A schema as Anthropic takes it: every object closed, and bounds told in words."""
+
+    def __init__(self, schema: Json) -> None:
+        self.loosened = False
+        self.impossible = _recursive(schema)
+        self.schema: Json = _rewrite(schema, self._close)
+
+    def _close(self, node: Json) -> Json:
+        if _is_object(node):
+            self.impossible |= bool(node.get("additionalProperties", "properties" not in node))
+            node["additionalProperties"] = False
+        if "oneOf" in node and "anyOf" not in node:
+            node["anyOf"] = node.pop("oneOf")
+        refused = [key for key in node if key in _BOUNDS or (key == "minItems" and node[key] not in (0, 1))]
+        if refused:
+            self.loosened = True
+            bounds = wire.dumps({key: node.pop(key) for key in refused}).decode()
+            node["description"] = f"{node.get('description', '')} Must satisfy {bounds}".lstrip()
+        return node
+
+
+def _references(schema: Any) -> set[str]:
+    found: set[str] = set()
+
+    def collect(node: Json) -> Json:
+        if isinstance(node.get("$ref"), str):
+            found.add(node["$ref"])
+        return node
+
+    _rewrite(schema, collect)
+    return found
+
+
+def _recursive(schema: Json) -> bool:
+    graph = {"#": _references(schema)}
+    for key in _MAPS[1:]:
+        if isinstance(schema.get(key), dict):
+            graph |= {f"#/{key}/{name}": _references(inner) for name, inner in schema[key].items()}
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError:
+        return True
+    return False
