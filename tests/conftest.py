@@ -9,11 +9,14 @@ Every proxy is checked when its test ends: the canary key and prompt, which scri
 log line, metric or status page, and the key in no response that its clients had.
 """
 
+import asyncio
 import itertools
 import json
 from contextlib import AsyncExitStack
+from types import SimpleNamespace
 
 import pytest
+import uvicorn.server
 
 from spliceway.telemetry import log
 
@@ -57,6 +60,9 @@ def start_proxy(stack, config_file, tmp_path, monkeypatch):
     file, writer = stack.enter_context(path.open("ab")), log.Writer
     # A thread writes the log to descriptor 2, which pytest points elsewhere between a test and its teardown.
     monkeypatch.setattr(log, "Writer", lambda _fd: writer(file.fileno()))
+    # uvicorn polls in tenths of a second, and two of those to stop would be most of a test's time.
+    hurried = vars(asyncio) | {"sleep": lambda seconds: asyncio.sleep(seconds / 10)}
+    monkeypatch.setattr(uvicorn.server, "asyncio", SimpleNamespace(**hurried))
     stack.callback(lambda: print(path.read_text()[-20_000:]))  # pytest shows this if the test fails.
     return lambda config, **settings: stack.enter_async_context(in_process(config_file(config), path, **settings))
 

@@ -135,7 +135,8 @@ async def in_process(config: Path, log: Path, **settings: Any) -> AsyncIterator[
     finally:
         pages = await running.pages()
         await running.http.aclose()
-        await server.stop(grace=0)
+        server.settings.grace = 0
+        await server.stop()
     running.assert_no_leak(pages)
 
 
