@@ -28,8 +28,8 @@ from tests.support.upstream import Script, Upstream  # noqa: E402
 
 
 @pytest.fixture
-async def stack():
-    """Closes what a test has opened, last first."""
+async def stack(monkeypatch):
+    """Closes what a test has opened, last first, while its patches still hold."""
     async with AsyncExitStack() as stack:
         yield stack
 

@@ -13,10 +13,9 @@ from tests.support.proxy import Running, Tap
 
 PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "anthropic": "/v1/messages"}
 _PARAMETERS = {"type": "object", "properties": {"path": {"type": "string"}, "text": {"type": "string"}}}
-_STRICT = {"parameters": {**_PARAMETERS, "required": ["path", "text"], "additionalProperties": False}, "strict": True}
 TOOLS = {
-    "chat": [{"type": "function", "function": {"name": "save", **_STRICT}}],
-    "responses": [{"type": "function", "name": "save", **_STRICT}],
+    "chat": [{"type": "function", "function": {"name": "save", "parameters": _PARAMETERS}}],
+    "responses": [{"type": "function", "name": "save", "parameters": _PARAMETERS, "strict": False}],
     "anthropic": [{"name": "save", "input_schema": _PARAMETERS}],
 }
 """A tool `save(path, text)`, as each API offers it."""
