@@ -1,10 +1,12 @@
 """Process settings: flags, and SPLICEWAY_* variables."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from spliceway.errors import ConfigError
 
 MIB = 1 << 20
 DEFAULT_PORT = 4100
@@ -56,3 +58,13 @@ class Settings(BaseSettings):
     """Bytes of an upstream error body that are read."""
     max_held: PositiveInt = 128 * MIB
     """Bytes of output that one attempt may hold back, a whole non-streamed reply included."""
+
+
+def read_settings(**flags: Any) -> Settings:
+    if "config" in flags:
+        flags["chain"] = None
+    try:
+        return Settings(**flags)
+    except ValidationError as error:
+        problems = (f"SPLICEWAY_{str(detail['loc'][0]).upper()}: {detail['msg']}" for detail in error.errors())
+        raise ConfigError("\n".join(problems)) from None
