@@ -10,7 +10,7 @@ from typing import Any
 from spliceway.core import wire
 from spliceway.core.failure import Failure, Kind
 
-MESSAGE_CHARS = 4000
+MESSAGE_CHARS = 16_000
 
 _NAMES = {
     Kind.QUOTA: """insufficient_quota credit_balance_exhausted usage_limit_reached enforced_spend_limit_reached
@@ -147,7 +147,8 @@ def _layers(body: bytes) -> list[wire.Json]:
         layers.append(value)
         metadata, inner = value.get("metadata"), value.get("error")
         raw = metadata.get("raw") if isinstance(metadata, dict) else None
-        value = inner if isinstance(inner, dict | list) else _parsed(raw.encode(errors="replace")) if _str(raw) else raw
+        cause = _parsed(raw.encode(errors="replace")) if isinstance(raw, str) else raw
+        value = inner if isinstance(inner, dict | list) else cause
     return layers[::-1]
 
 

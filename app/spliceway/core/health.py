@@ -12,7 +12,8 @@ State = Literal["closed", "open", "probing"]
 HEAL_SECONDS = 60
 """A target that has been back for this long starts again from the shortest cooldown."""
 BUDGET = 10.0
-BUDGET_PER_REQUEST = 0.2
+"""How many retries may fail before a target gets no more. Successes and time refill it."""
+BUDGET_PER_SUCCESS = 0.5
 BUDGET_PER_SECOND = 0.5
 MAX_UNLISTED = 1024
 
@@ -48,7 +49,7 @@ class Breaker:
             self._announce(self, 0)
 
     def succeeded(self) -> None:
-        self._budget = min(BUDGET, self._budget + BUDGET_PER_REQUEST)
+        self._budget = min(BUDGET, self._budget + BUDGET_PER_SUCCESS)
         if not self.until:
             self.failures = 0
 
@@ -76,14 +77,14 @@ class Breaker:
         self.until = now + seconds if seconds else 0.0
         self._changed_at = now
 
-    def spend(self, now: float) -> bool:
-        """Take one call from the budget for retries, which successes and time refill."""
+    def may_retry(self, now: float) -> bool:
         self._budget = min(BUDGET, self._budget + (now - self._budget_at) * BUDGET_PER_SECOND)
         self._budget_at = now
-        if self._budget < 1:
-            return False
-        self._budget -= 1
-        return True
+        return self._budget >= 1
+
+    def retry_failed(self) -> None:
+        """Only a failed retry is charged, so a blip that hits a thousand requests at once loses none of them."""
+        self._budget = max(0.0, self._budget - 1)
 
     def key(self, keys: tuple[str, ...], now: float) -> str | None:
         """The key in use for as long as it works, which keeps the provider's prompt cache warm."""
@@ -114,7 +115,7 @@ class Health:
         id = f"{target.name} {target.base_url}{path}"
         breaker = self._listed.get(id)
         if breaker is None and target.listed:
-            breaker = self._listed[id] = self._unlisted.pop(id, None) or Breaker(id, self._announce)
+            breaker = self._listed[id] = self.by_id(id)
         return breaker or self.by_id(id)
 
     def by_id(self, id: str) -> Breaker:

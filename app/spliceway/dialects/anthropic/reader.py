@@ -1,0 +1,172 @@
+"""Read Anthropic messages."""
+
+from functools import cached_property
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from spliceway.core import wire
+from spliceway.core.failure import Fault, Kind
+from spliceway.core.frames import BUSY, HELD, IDLE, LIVE, Call, Fragment, Frame, Native, Seal, Usage
+from spliceway.dialects.reader import Reader, count, reported
+
+_FINISHES = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "content_filter",
+    "pause_turn": "pause_turn",
+}
+
+
+class Delta(Struct, gc=False):
+    text: str = ""
+    thinking: str = ""
+    signature: str = ""
+    partial_json: str = ""
+    stop_reason: str | None = None
+    stop_sequence: str | None = None
+
+
+class Event(Struct, gc=False):
+    type: str = ""
+    index: int = 0
+    delta: Delta | None = None
+    content_block: wire.Json | None = None
+    message: Any = None
+    usage: wire.Json | None = None
+    error: Any = None
+
+
+_EVENT = msgspec.json.Decoder(Event)
+
+
+class Hosted(Struct):
+    """A block that the provider fills itself, such as a web search."""
+
+    block: wire.Json
+    input: list[str]
+
+
+class AnthropicReader(Reader):
+    api = "anthropic"
+
+    stop_reason: str | None = None
+    stop_sequence: str | None = None
+
+    @cached_property
+    def _open(self) -> dict[int, Call | Hosted]:
+        return {}
+
+    @cached_property
+    def _counts(self) -> wire.Json:
+        return {}
+
+    def read(self, name: bytes, data: bytes) -> Frame | None:
+        if name == b"error":
+            raise reported(data)
+        if data == b"[DONE]":
+            return None
+        event = wire.decode(data, _EVENT)
+        delta = event.delta
+        if event.type == "content_block_delta" and delta:
+            if delta.text or delta.thinking:
+                return Frame(LIVE, data, event, delta.text, delta.thinking)
+            frame = self._delta(event.index, delta)
+        elif event.error or event.type == "error":
+            raise reported(data)
+        elif event.type == "ping":
+            return None
+        else:
+            frame = self._structure(event)
+        frame.data, frame.event = data, event
+        return frame
+
+    def whole(self, body: bytes) -> list[Frame]:
+        message = wire.loads(body)
+        if not isinstance(message, dict) or message.get("error") or not isinstance(message.get("content"), list):
+            raise reported(body)
+        self._identify(message)
+        frames = []
+        for index, block in enumerate(message["content"]):
+            frames.append(self._start(index, block))
+            if index in self._open:
+                frames.append(self._stop(index))
+        self._finish(message.get("stop_reason") or "end_turn", message.get("stop_sequence"))
+        self.done = True
+        return frames
+
+    def _structure(self, event: Event) -> Frame:
+        match event.type:
+            case "message_start":
+                self._identify(event.message)
+            case "content_block_start":
+                return self._start(event.index, event.content_block or {})
+            case "content_block_stop":
+                return self._stop(event.index)
+            case "message_delta":
+                self._count(event.usage)
+                if event.delta and event.delta.stop_reason:
+                    self._finish(event.delta.stop_reason, event.delta.stop_sequence)
+                    return Frame(BUSY)
+            case "message_stop":
+                self.done = True
+        return Frame(IDLE)
+
+    def _start(self, index: int, block: wire.Json) -> Frame:
+        match block.get("type"):
+            case "text":
+                return Frame(LIVE, text=block["text"]) if block.get("text") else Frame(IDLE)
+            case "thinking":
+                thinking, signature = block.get("thinking") or "", block.get("signature")
+                parts: Any = [Seal("signature", signature)] if signature else None
+                return Frame(LIVE if thinking else BUSY, reasoning=thinking, parts=parts)
+            case "redacted_thinking":
+                return Frame(BUSY, parts=[Seal("redacted", block["data"])])
+            case "tool_use":
+                call = self._open[index] = self.new_call(block.get("id"), block.get("name"))
+                call.fragments += [wire.dumps(block["input"]).decode()] if block.get("input") else []
+                return Frame(HELD, parts=[Fragment(call, call.arguments, first=True)])
+        self._open[index] = Hosted(block, [])
+        return Frame(BUSY)
+
+    def _delta(self, index: int, delta: Delta) -> Frame:
+        if delta.signature:
+            return Frame(BUSY, parts=[Seal("signature", delta.signature)])
+        block = self._open.get(index)
+        if isinstance(block, Call):
+            block.fragments.append(delta.partial_json)
+            return Frame(HELD, parts=[Fragment(block, delta.partial_json)]) if delta.partial_json else Frame(IDLE)
+        if block:
+            block.input.append(delta.partial_json)
+        return Frame(BUSY if block else IDLE)
+
+    def _stop(self, index: int) -> Frame:
+        hosted = self._open.pop(index, None)
+        if not isinstance(hosted, Hosted):
+            return Frame(IDLE)
+        block = hosted.block
+        if arguments := "".join(hosted.input):
+            block = {**block, "input": wire.loads(arguments.encode(errors="surrogatepass"))}
+        # A hosted call waits for its result, since a history that holds one without the other is refused.
+        return Frame(LIVE if str(block.get("type")).endswith("_tool_result") else BUSY, parts=[Native(block)])
+
+    def _identify(self, message: wire.Json) -> None:
+        self.id, self.model = str(message.get("id") or ""), str(message.get("model") or "")
+        self._count(message.get("usage"))
+
+    def _finish(self, reason: str, sequence: str | None) -> None:
+        if reason == "schema_enforcement_failed":
+            raise Fault.of(Kind.UNUSABLE, "the model's output did not fit the schema")
+        self.finish, self.stop_reason, self.stop_sequence = _FINISHES.get(reason, "stop"), reason, sequence
+
+    def _count(self, usage: wire.Json | None) -> None:
+        """Counts are cumulative, and a later event may leave some out."""
+        if not usage:
+            return
+        counts = self._counts
+        counts.update((name, value) for name, value in usage.items() if value is not None)
+        cached, written = count(counts, "cache_read_input_tokens"), count(counts, "cache_creation_input_tokens")
+        thinking = count(counts.get("output_tokens_details"), "thinking_tokens")
+        prompt = count(counts, "input_tokens") + cached + written
+        self.usage = Usage(prompt, count(counts, "output_tokens"), cached, written, thinking)

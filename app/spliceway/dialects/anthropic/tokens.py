@@ -1,0 +1,25 @@
+"""`count_tokens` for a model whose provider cannot count."""
+
+from spliceway.core.transcript import tokens
+from spliceway.dialects.request import Request
+
+PATH = "/messages/count_tokens"
+MEDIA_TOKENS = 1600
+"""About what the largest image that Anthropic does not scale down costs."""
+_FIELD_TOKENS = 1
+
+
+def estimate(request: Request) -> int:
+    total, pending = 0, [request.get(name) for name in ("system", "messages", "tools")]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, str):
+            total += tokens(value)
+        elif isinstance(value, list):
+            pending += value
+        elif isinstance(value, dict) and value.get("type") == "base64":
+            total += MEDIA_TOKENS
+        elif isinstance(value, dict):
+            total += _FIELD_TOKENS * len(value)
+            pending += (inner for key, inner in value.items() if key != "signature")
+    return total

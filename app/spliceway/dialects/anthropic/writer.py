@@ -1,0 +1,217 @@
+"""Write Anthropic messages: one message_start, rising indexes, and every block closed."""
+
+from functools import cached_property
+
+from spliceway.core import sse, wire
+from spliceway.core.failure import ApiError
+from spliceway.core.frames import Call, Ending, Fragment, Frame, Native, Refusal, Seal, Usage
+from spliceway.dialects.anthropic.reader import AnthropicReader
+from spliceway.dialects.reader import is_whole
+from spliceway.dialects.writer import Source, Translator, full_arguments
+
+_STOP_REASONS = {"length": "max_tokens", "tool_calls": "tool_use", "content_filter": "refusal"}
+_ERROR_TYPES = {
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    503: "overloaded_error",
+    504: "timeout_error",
+    529: "overloaded_error",
+}
+_DELTA = b'{"type":"content_block_delta","index":%d,"delta":%b}'
+
+
+class AnthropicWriter(Translator):
+    api = "anthropic"
+
+    _started = False
+    _stopped = False
+    _finished = False
+    _index = -1
+    """Of the newest block."""
+    _kind = ""
+    """The type of the newest block, while deltas may still be added to it."""
+
+    @cached_property
+    def _open(self) -> set[int]:
+        return set()
+
+    @cached_property
+    def _call_blocks(self) -> dict[int, int]:
+        return {}
+
+    def attach(self, source: Source) -> None:
+        super().attach(source)
+        if self._kind != "text":
+            # A signature covers its whole block, so another model's thinking needs a block of its own.
+            self._kind = ""
+
+    def write(self, frame: Frame) -> bytes:
+        if not self.relaying:
+            return self.translate(frame)
+        event = frame.event
+        if event is None:
+            self.relaying = False
+            return self.translate(frame)
+        data = frame.data
+        if event.type != "content_block_delta":
+            self._observe(event.type, event.index, event.content_block, bool(event.delta and event.delta.stop_reason))
+        if frame.parts and isinstance(seal := frame.parts[0], Seal):
+            data = self._tagged(data, seal)
+        return sse.event(data, event.type.encode("unicode_escape"))
+
+    def end(self, frames: list[Frame], ending: Ending) -> bytes:
+        out = self.send(frames) + self._start() + self._close(self._open)
+        if not self._finished:
+            out += _event("message_delta", delta=self._stop(ending), usage=_usage(self.usage(ending)))
+        return out if self._stopped else out + _event("message_stop")
+
+    def whole(self, frames: list[Frame], ending: Ending, body: bytes | None) -> bytes:
+        if self.native and body:
+            for part in (part for frame in frames for part in frame.parts or ()):
+                body = self._tagged(body, part) if isinstance(part, Seal) else body
+            return body
+        for frame in frames:
+            self.transcript.add(frame)
+        message = self._message(self.usage(ending)) | self._stop(ending)
+        return wire.dumps(message | {"content": self._blocks(frames)})
+
+    def keepalive(self, source: Source | None) -> bytes:
+        return _event("ping")
+
+    def fail(self, error: ApiError) -> bytes:
+        return sse.event(wire.dumps(self.error_body(error)), b"error")
+
+    @staticmethod
+    def error_body(error: ApiError) -> wire.Json:
+        body = Translator.error_body(error)["error"]
+        body["type"] = _ERROR_TYPES.get(error.status, "api_error" if error.status >= 500 else "invalid_request_error")
+        if error.code == "context_length_exceeded" and "prompt is too long" not in error.message:
+            # This API has no code for it: its clients compact their history when they see these words.
+            body["message"] = f"prompt is too long: {error.message}"
+        return {"type": "error", "error": body}
+
+    def text(self, text: str) -> bytes:
+        out = b"" if self._kind == "text" else self._begin({"type": "text", "text": ""})
+        return out + self._delta(self._index, {"type": "text_delta", "text": text})
+
+    def reasoning(self, text: str) -> bytes:
+        return self._think() + self._delta(self._index, {"type": "thinking_delta", "thinking": text})
+
+    def seal(self, seal: Seal) -> bytes:
+        if seal.kind == "redacted":
+            return self.insert({"type": "redacted_thinking", "data": self.marked(seal)})
+        out = self._think() + self._delta(self._index, {"type": "signature_delta", "signature": self.marked(seal)})
+        self._kind = ""
+        return out
+
+    def call(self, call: Call, arguments: str, *, first: bool, last: bool) -> bytes:
+        out = b""
+        if first:
+            out = self._begin({"type": "tool_use", "id": call.id, "name": call.name, "input": {}})
+            self._call_blocks[call.index] = self._index
+        index = self._call_blocks[call.index]
+        out += self._delta(index, {"type": "input_json_delta", "partial_json": arguments})
+        return out + self._close({index}) if last else out
+
+    def insert(self, body: wire.Json) -> bytes:
+        return self._begin(body) + self._close({self._index})
+
+    def _observe(self, type: str, index: int, block: wire.Json | None, finishes: bool) -> None:
+        if type == "content_block_start":
+            self._index, self._kind = max(index, self._index), (block or {}).get("type", "")
+            self._open.add(index)
+        elif type == "content_block_stop":
+            self._open.discard(index)
+            self._kind = "" if index == self._index else self._kind
+        self._started = True
+        self._finished = self._finished or finishes
+        self._stopped = type == "message_stop"
+
+    def _tagged(self, data: bytes, seal: Seal) -> bytes:
+        marked = self.marked(seal)
+        if marked == seal.value:
+            return data
+        # Encoding it again first undoes any escapes, so that the seal is found.
+        return wire.dumps(wire.loads(data)).replace(wire.dumps(seal.value), wire.dumps(marked))
+
+    def _message(self, usage: Usage) -> wire.Json:
+        id = (self.native and self.source.reader.id) or f"msg_{self.seed}"
+        head = {"id": id, "type": "message", "role": "assistant", "model": self.model, "content": []}
+        return head | {"stop_reason": None, "stop_sequence": None, "usage": _usage(usage)}
+
+    def _stop(self, ending: Ending) -> wire.Json:
+        reader = self.source.reader
+        if isinstance(reader, AnthropicReader) and reader.stop_reason and reader.finish == ending.finish:
+            return {"stop_reason": reader.stop_reason, "stop_sequence": reader.stop_sequence}
+        return {"stop_reason": _STOP_REASONS.get(ending.finish, "end_turn"), "stop_sequence": None}
+
+    def _start(self) -> bytes:
+        if self._started:
+            return b""
+        self._started = True
+        return _event("message_start", message=self._message(self.source.reader.usage or Usage()))
+
+    def _begin(self, block: wire.Json) -> bytes:
+        # Calls that stream live can interleave, so they stay open to the end.
+        out = self._start() + self._close(self._open.difference(self._call_blocks.values()))
+        self._index, self._kind = self._index + 1, block["type"]
+        self._open.add(self._index)
+        return out + _event("content_block_start", index=self._index, content_block=block)
+
+    def _think(self) -> bytes:
+        return b"" if self._kind == "thinking" else self._begin({"type": "thinking", "thinking": "", "signature": ""})
+
+    def _delta(self, index: int, delta: wire.Json) -> bytes:
+        return sse.event(_DELTA % (index, wire.dumps(delta)), b"content_block_delta")
+
+    def _close(self, indexes: set[int]) -> bytes:
+        out = b"".join(_event("content_block_stop", index=index) for index in sorted(indexes))
+        self._kind = "" if self._index in indexes else self._kind
+        self._open -= indexes
+        return out
+
+    def _blocks(self, frames: list[Frame]) -> list[wire.Json]:
+        blocks: list[wire.Json] = []
+
+        def extend(kind: str, text: str) -> None:
+            if not blocks or blocks[-1]["type"] != kind or blocks[-1].get("signature"):
+                blocks.append({"type": kind, kind: []} | ({"signature": ""} if kind == "thinking" else {}))
+            blocks[-1][kind].append(text)
+
+        for frame in frames:
+            for kind, text in (("thinking", frame.reasoning), ("text", frame.text)):
+                if text:
+                    extend(kind, text)
+            for part in frame.parts or ():
+                match part:
+                    case Refusal(text):
+                        extend("text", text)
+                    case Seal("redacted"):
+                        blocks.append({"type": "redacted_thinking", "data": self.marked(part)})
+                    case Seal():
+                        extend("thinking", "")
+                        blocks[-1]["signature"] = self.marked(part)
+                    case Fragment(call, _, True) if is_whole(call):
+                        call = self.as_client_knows(call)
+                        arguments = wire.loads(full_arguments(call).encode(errors="surrogatepass"))
+                        blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments})
+                    case Native(block) if self.native:
+                        blocks.append(block)
+        return [b | {b["type"]: "".join(b[b["type"]])} if b["type"] in ("text", "thinking") else b for b in blocks]
+
+
+def _event(type: str, **fields: object) -> bytes:
+    return sse.event(wire.dumps({"type": type, **fields}), type.encode())
+
+
+def _usage(usage: Usage) -> wire.Json:
+    return {
+        "input_tokens": max(0, usage.input - usage.cached - usage.cache_write),
+        "output_tokens": usage.output,
+        "cache_read_input_tokens": usage.cached,
+        "cache_creation_input_tokens": usage.cache_write,
+    }

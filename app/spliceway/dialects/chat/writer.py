@@ -1,0 +1,205 @@
+"""Write chat completions: one id, one role, one finish reason, one usage chunk and one [DONE]."""
+
+from spliceway.core import sse, wire
+from spliceway.core.frames import IDLE, Call, Ending, Fragment, Frame, Refusal, Usage
+from spliceway.dialects.chat.calls import STANDARD_FIELDS
+from spliceway.dialects.needs import dig
+from spliceway.dialects.reader import is_whole
+from spliceway.dialects.writer import Source, Translator, full_arguments
+
+DONE = b"data: [DONE]\n\n"
+_FINISHES = ("stop", "length", "tool_calls", "content_filter")
+
+
+class ChatWriter(Translator):
+    api = "chat"
+
+    id = ""
+    _head = b""
+    """What every chunk of ours starts with."""
+    _roles: frozenset[int] = frozenset()
+    """The choices whose role has been sent."""
+    _finished = False
+    _same_id = False
+    _ending: Ending | None = None
+    _last_finish: Frame | None = None
+    _last_usage: Frame | None = None
+    _withheld_usage: wire.Json | None = None
+
+    def attach(self, source: Source) -> None:
+        super().attach(source)
+        self.id = self.id or (self.native and source.reader.id) or f"chatcmpl-{self.seed}"
+        self._same_id = self.native and source.reader.id == self.id
+        self._head, self._withheld_usage = b"", None
+
+    def write(self, frame: Frame) -> bytes:
+        if not (self.native and frame.data):
+            return self.translate(frame)
+        if frame.event is None and self._same_id and self._roles:
+            return sse.event(frame.data)
+        return self._mend(frame)
+
+    def end(self, frames: list[Frame], ending: Ending) -> bytes:
+        self._ending = ending
+        trailer = []
+        if self.native:
+            for frame in frames:
+                if frame.data and (chunk := frame.event):
+                    self._last_usage = frame if chunk.usage else self._last_usage
+                    if any(choice.finish_reason for choice in chunk.choices or ()):
+                        self._last_finish = frame
+            if self._last_finish is None and self._last_usage and self._last_usage.flow is IDLE:
+                trailer = [self._last_usage]
+                frames = [frame for frame in frames if frame is not self._last_usage]
+        out = self.send(frames)
+        if not self._finished:
+            out += self._chunk({}, _finish(ending))
+        out += self.send(trailer)
+        if self._last_usage is None and ending.usage:
+            usage = self._withheld_usage if self.relaying and self._withheld_usage else _usage(ending.usage)
+            if self._withheld_usage or dig(self.request.get("stream_options"), "include_usage"):
+                out += sse.event(self._start() + b'"choices":[],"usage":%b}' % wire.dumps(usage))
+        return out + DONE
+
+    def whole(self, frames: list[Frame], ending: Ending, body: bytes | None) -> bytes:
+        if self.native and body:
+            first = frames[0].event.choices[0]
+            reason = first.finish_reason
+            if reason and first.message and not (reason == "stop" and ending.finish == "tool_calls"):
+                return body
+            completion = wire.loads(body)
+            choice = completion["choices"][0]
+            choice.update(finish_reason=_finish(ending), message=choice.get("message") or choice.pop("delta"))
+            return wire.dumps(completion)
+        parts = [part for frame in frames for part in frame.parts or ()]
+        calls = [part.call for part in parts if isinstance(part, Fragment) and part.first and is_whole(part.call)]
+        refusal = "".join(part.text for part in parts if isinstance(part, Refusal)) or None
+        text = "".join(frame.text for frame in frames)
+        message: wire.Json = {
+            "role": "assistant",
+            "content": text or (None if calls or refusal else ""),
+            "refusal": refusal,
+        }
+        if reasoning := "".join(frame.reasoning for frame in frames):
+            message["reasoning_content"] = reasoning
+        if calls:
+            message["tool_calls"] = [_call(call, full_arguments(call)) for call in map(self.as_client_knows, calls)]
+        choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": _finish(ending)}
+        completion = {**self._identity("chat.completion"), "choices": [choice]}
+        return wire.dumps({**completion, "usage": _usage(ending.usage)} if ending.usage else completion)
+
+    def text(self, text: str) -> bytes:
+        return self._chunk({"content": text})
+
+    def reasoning(self, text: str) -> bytes:
+        return self._chunk({"reasoning_content": text})
+
+    def refusal(self, text: str) -> bytes:
+        return self._chunk({"refusal": text})
+
+    def call(self, call: Call, arguments: str, *, first: bool, last: bool) -> bytes:
+        return self._chunk({"tool_calls": [_fragment(Fragment(call, arguments, first))]})
+
+    def _identity(self, kind: str) -> wire.Json:
+        return {"id": self.id, "object": kind, "created": self.created, "model": self.model}
+
+    def _start(self) -> bytes:
+        self._head = self._head or wire.dumps(self._identity("chat.completion.chunk"))[:-1] + b","
+        return self._head
+
+    def _chunk(self, delta: wire.Json, finish: str | None = None) -> bytes:
+        if not self._roles:
+            self._roles, delta = frozenset({0}), {"role": "assistant", **delta}
+        reason = wire.dumps(finish) if finish else b"null"
+        choice = b'"choices":[{"index":0,"delta":%b,"logprobs":null,"finish_reason":%b}]}'
+        return sse.event((self._head or self._start()) + choice % (wire.dumps(delta), reason))
+
+    def _mend(self, frame: Frame) -> bytes:
+        """The chunk with as little changed as one valid stream needs. Unknown fields stay."""
+        chunk, original = wire.loads(frame.data), wire.loads(frame.data)
+        choices = chunk["choices"] = chunk.get("choices") or []
+        if chunk.get("id") != self.id:
+            if frame.flow is IDLE and choices and frame is not self._last_usage:
+                return b""
+            chunk.update(self._identity("chat.completion.chunk"))
+        elif not self._roles and isinstance(chunk.get("created"), int):
+            self.created = chunk["created"]
+        if chunk.get("usage"):
+            if frame is not self._last_usage:
+                self._withheld_usage, chunk["usage"] = chunk["usage"], None
+                if not choices:
+                    return b""
+            elif not self.relaying and self._ending and self._ending.usage:
+                chunk["usage"] = _usage(self._ending.usage)
+        for choice in choices:
+            self._mend_choice(choice, frame)
+        return sse.event(frame.data if chunk == original else wire.dumps(chunk))
+
+    def _mend_choice(self, choice: wire.Json, frame: Frame) -> None:
+        index = choice["index"] = choice.get("index") or 0
+        delta = choice["delta"] = choice.get("delta") or choice.pop("message", None) or {}
+        if index not in self._roles:
+            self._roles |= {index}
+            delta["role"] = delta.get("role") or "assistant"
+        elif delta.get("role"):
+            del delta["role"]
+        several = self.source.reader.several  # type: ignore[attr-defined]
+        if reason := choice.get("finish_reason"):
+            if several or frame is self._last_finish:
+                self._finished = True
+                tools = self._ending and self._ending.finish == "tool_calls"
+                choice["finish_reason"] = "tool_calls" if tools else reason
+            else:
+                choice["finish_reason"] = None
+        elif reason == "":
+            choice["finish_reason"] = None
+        if several or index:
+            return
+        if isinstance(delta.get("content"), list):
+            delta.update(content=frame.text, **({"reasoning_content": frame.reasoning} if frame.reasoning else {}))
+        if sent := delta.get("tool_calls"):
+            fragments = [part for part in frame.parts or () if isinstance(part, Fragment)]
+            if len(sent) != len(fragments) or not all(map(_is_regular, sent, fragments)):
+                late = {key: value for call in sent for key, value in call.items() if key not in STANDARD_FIELDS}
+                live = self.source.live_calls
+                delta["tool_calls"] = [_fragment(f) | (late if live and not f.first else {}) for f in fragments]
+
+
+def _is_regular(sent: wire.Json, fragment: Fragment) -> bool:
+    """Whether SDKs would put this entry where the reader did."""
+    call = fragment.call
+    kind, key = ("custom", "input") if call.custom else ("function", "arguments")
+    body = sent.get(kind) or {}
+    identity = sent.get("id"), body.get("name")
+    if sent.get("index") != call.index or (body.get(key) or "") != fragment.arguments:
+        return False
+    if fragment.first:
+        return identity == (call.id, call.name) and sent.get("type") == kind
+    return identity == (None, None) and sent.get("type") in (None, kind)
+
+
+def _call(call: Call, arguments: str) -> wire.Json:
+    kind, key = ("custom", "input") if call.custom else ("function", "arguments")
+    return {"id": call.id, "type": kind, kind: {"name": call.name, key: arguments}, **call.extra}
+
+
+def _fragment(fragment: Fragment) -> wire.Json:
+    call = fragment.call
+    if fragment.first:
+        return {"index": call.index, **_call(call, fragment.arguments)}
+    kind, key = ("custom", "input") if call.custom else ("function", "arguments")
+    return {"index": call.index, kind: {key: fragment.arguments}}
+
+
+def _finish(ending: Ending) -> str:
+    return ending.finish if ending.finish in _FINISHES else "length"
+
+
+def _usage(usage: Usage) -> wire.Json:
+    return {
+        "prompt_tokens": usage.input,
+        "completion_tokens": usage.output,
+        "total_tokens": usage.input + usage.output,
+        "prompt_tokens_details": {"cached_tokens": usage.cached, "cache_write_tokens": usage.cache_write},
+        "completion_tokens_details": {"reasoning_tokens": usage.reasoning},
+    }

@@ -1,0 +1,295 @@
+"""Write OpenAI responses: stable ids, rising numbers, every item closed, and a last event that holds it all."""
+
+from functools import cached_property
+
+from spliceway.core import sse, wire
+from spliceway.core.failure import ApiError, Fault, Kind
+from spliceway.core.frames import Call, Ending, Frame, Seal, Usage
+from spliceway.core.ledger import Item as Kept
+from spliceway.core.transcript import MAX_TEXT
+from spliceway.dialects import tags
+from spliceway.dialects.responses import items
+from spliceway.dialects.responses.items import CALLS, DELTAS, PARTS, Item
+from spliceway.dialects.responses.reader import Event, ResponsesReader
+from spliceway.dialects.writer import Source, Translator
+
+_ECHOED = ("max_output_tokens", "metadata", "parallel_tool_calls", "temperature", "tool_choice", "tools", "top_p")
+_INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
+_ID_PREFIXES = {"message": "msg", "reasoning": "rs", "function_call": "fc", "custom_tool_call": "ctc"}
+
+
+class ResponsesWriter(Translator):
+    api = "responses"
+
+    _response: wire.Json | None = None
+    """The response as the client was first told of it."""
+    _sequence = 0
+    _current: Item | None = None
+    """The item to which deltas are being added."""
+    _template = b""
+    """A delta event for the current part."""
+    _text_size = 0
+    _ended = False
+
+    @cached_property
+    def _items(self) -> list[Item]:
+        return []
+
+    @cached_property
+    def _open(self) -> dict[object, Item]:
+        """By item id, or by call index for a call that is being translated."""
+        return {}
+
+    def attach(self, source: Source) -> None:
+        super().attach(source)
+        self._template = b""
+        if self._current and self._current.body.get("type") != "message":
+            self._current = None
+
+    def write(self, frame: Frame) -> bytes:
+        self._text_size += len(frame.text) + len(frame.reasoning)
+        if self._text_size > MAX_TEXT:
+            # The last event repeats the whole answer, so all of it would have to be kept.
+            self.transcript.dead_end = f"the answer passed the limit of {MAX_TEXT} characters"
+            raise Fault.of(Kind.UNUSABLE, self.transcript.dead_end)
+        if self.relaying and frame.event is not None:
+            return self._relay(frame.data, frame.event)
+        self.relaying = False
+        return self.translate(frame)
+
+    def end(self, frames: list[Frame], ending: Ending) -> bytes:
+        out = self.send(frames)
+        if not self._ended:
+            out += self._start(self.source) + self._close(list(self._open), ending.finish not in _INCOMPLETE)
+            response = self._final(ending)
+            out += self._emit([(f"response.{response['status']}", {"response": response})])
+        self._remember([item.body for item in self._items])
+        return out
+
+    def whole(self, frames: list[Frame], ending: Ending, body: bytes | None) -> bytes:
+        reader = self.source.reader
+        response = reader.response if self.native and isinstance(reader, ResponsesReader) else None
+        if not response or not (body or response.get("output")):
+            self.relaying = False
+            self.end(frames, ending)
+            return wire.dumps(self._final(ending))
+        self._response = {"id": self._id(self.source)}
+        changed = self._mend_response(response)
+        self._remember(response.get("output") or [])
+        return body if body and not changed else wire.dumps(response)
+
+    def keepalive(self, source: Source | None) -> bytes:
+        """Codex's idle timer counts events but not comments, and no event may come before `response.created`."""
+        return self._start(source) or self._emit([("response.in_progress", {"response": self._response})])
+
+    def fail(self, error: ApiError) -> bytes:
+        """Codex shows only the response's error, and the OpenAI SDKs raise only on one at the top level."""
+        out = self._start(None)
+        body = self.error_body(error)["error"]
+        kept = ("context_length_exceeded", "insufficient_quota")
+        code = (
+            "server_error"
+            if error.status >= 500
+            else "rate_limit_exceeded"
+            if error.status == 429
+            else "invalid_prompt"
+        )
+        inner = {"code": error.code if error.code in kept else code, "message": error.message}
+        response = {**(self._response or {}), "status": "failed", "error": inner}
+        return out + self._emit([("response.failed", {"response": response, "error": body})])
+
+    def text(self, text: str) -> bytes:
+        return self._delta("output_text", text)
+
+    def reasoning(self, text: str) -> bytes:
+        return self._delta("summary_text", text)
+
+    def refusal(self, text: str) -> bytes:
+        return self._delta("refusal", text)
+
+    def seal(self, seal: Seal) -> bytes:
+        thinking = self._current and self._current.body["type"] == "reasoning" and seal.kind != "redacted"
+        out = b"" if thinking else self._begin({"type": "reasoning", "summary": []})
+        item = self._items[-1]
+        item.body["encrypted_content"] = tags.tag_seal(seal, self.source.reader.target.provider)
+        return out + self._close([item.body["id"]], True)
+
+    def call(self, call: Call, arguments: str, *, first: bool, last: bool) -> bytes:
+        kind = "custom_tool_call" if call.custom else "function_call"
+        event, field = CALLS[kind]
+        out = b""
+        if first:
+            body = {"type": kind, "call_id": call.id, "name": call.name, field: ""}
+            out = self._begin(body | ({"namespace": call.namespace} if call.namespace else {}), call.index)
+        item = self._open[call.index]
+        item.pieces.append(arguments)
+        out += self._emit([(f"{event}.delta", item.place() | {"delta": arguments})] if arguments else [])
+        return out + self._close([call.index], True) if last else out
+
+    def insert(self, body: wire.Json) -> bytes:
+        out = self._begin(dict(body))
+        item = self._open.pop(self._items[-1].body["id"])
+        item.body, self._current = {**body, "id": item.body["id"]}, None
+        return out + self._emit([("response.output_item.done", {"output_index": item.index, "item": item.body})])
+
+    def _relay(self, data: bytes, event: Event) -> bytes:
+        """Pass an upstream event on, keeping track of what is open in case another model must finish it."""
+        changes: wire.Json = {}
+        if part := DELTAS.get(event.type):
+            if item := self._open.get(event.item_id) or self._current:
+                item.part, self._current = part, item
+                item.pieces.append(event.delta or "")
+        elif event.response is not None:
+            if event.type == "response.created" and self._response:
+                return b""
+            self._response = self._response or {**event.response, "id": self._id(self.source)}
+            self._ended = event.type in ("response.completed", "response.incomplete")
+            if self._mend_response(event.response):
+                changes["response"] = event.response
+        elif event.item is not None:
+            if self._mend_item(event.item):
+                changes["item"] = event.item
+            self._observe_item(event.type, event.item)
+        elif event.part and event.type.endswith("part.done") and (item := self._open.get(event.item_id)):
+            item.add_part(event.part)
+        out = b"" if self._response else self._start(self.source)
+        if event.sequence_number is not None:
+            if event.sequence_number < self._sequence:
+                changes["sequence_number"] = self._sequence
+            self._sequence = max(self._sequence, event.sequence_number)
+        self._sequence += 1
+        return out + sse.event(wire.dumps(wire.loads(data) | changes) if changes else data, _name(event.type))
+
+    def _observe_item(self, type: str, body: wire.Json) -> None:
+        item = self._open.pop(body.get("id"), None)
+        if item is None:
+            item = Item(len(self._items), body)
+            self._items.append(item)
+        item.body = dict(body)
+        if type == "response.output_item.added":
+            self._open[body.get("id")] = self._current = item
+            # A part that is announced here is announced again by its own event.
+            item.body.update((field, []) for field in ("content", "summary") if body.get(field))
+        elif item is self._current:
+            self._current = None
+
+    def _mend_response(self, response: wire.Json) -> bool:
+        id = (self._response or response)["id"]
+        changed = [response.get("id") != id, *map(self._mend_item, response.get("output") or ())]
+        response["id"] = id
+        return any(changed)
+
+    def _mend_item(self, item: wire.Json) -> bool:
+        if not (sealed := item.get("encrypted_content")):
+            return False
+        item["encrypted_content"] = self.marked(Seal("encrypted", sealed, item.get("id") or ""))
+        return bool(item["encrypted_content"] != sealed)
+
+    def _id(self, source: Source | None) -> str:
+        if source is None or source.tools or source.reader.api != self.api or not source.reader.id:
+            return tags.tag_response(f"resp_{self.seed}", tags.NOBODY)
+        id, provider = source.reader.id, source.reader.target.provider
+        return id if provider == self.primary.provider else tags.tag_response(id, provider)
+
+    def _remember(self, output: list[wire.Json]) -> None:
+        reader, id = self.source.reader, (self._response or {})["id"]
+        holder, held_as = (reader.target.provider, reader.id) if self.relaying else (tags.NOBODY, "")
+        tagged = tags.read_response(id, self.primary.provider)
+        if tagged[0] != holder or (holder and tagged[1] != held_as):
+            self.ledger.correct(id, holder, held_as)
+        if self.request.get("store") is not False:
+            for item in output:
+                self.ledger.keep(str(item.get("id")), Kept(holder, wire.dumps(item)))
+
+    def _start(self, source: Source | None) -> bytes:
+        if self._response:
+            return b""
+        model = (source.reader.model or source.reader.target.model) if source else self.primary.model
+        self._response = {
+            "id": self._id(source),
+            "object": "response",
+            "created_at": self.created,
+            "status": "in_progress",
+            "model": model,
+            "output": [],
+            "error": None,
+            "incomplete_details": None,
+            "usage": None,
+            "parallel_tool_calls": True,
+            "tool_choice": "auto",
+            "tools": [],
+            **{name: raw for name in _ECHOED if (raw := self.request.fields.get(name)) and bytes(raw) != b"null"},
+        }
+        return self._emit([(f"response.{name}", {"response": self._response}) for name in ("created", "in_progress")])
+
+    def _final(self, ending: Ending) -> wire.Json:
+        reason = _INCOMPLETE.get(ending.finish)
+        return {
+            **(self._response or {}),
+            "model": self.model,
+            "status": "incomplete" if reason else "completed",
+            "incomplete_details": {"reason": reason} if reason else None,
+            "output": [item.body for item in self._items],
+            "usage": _usage(self.usage(ending)),
+        }
+
+    def _begin(self, body: wire.Json, call: int | None = None) -> bytes:
+        # Calls that stream live can interleave, so they stay open to the end.
+        out = self._start(self.source) + self._close([key for key in self._open if not isinstance(key, int)], True)
+        index = len(self._items)
+        if prefix := _ID_PREFIXES.get(body["type"]):
+            body.update(id=f"{prefix}{tags.ITEM_MARK}{self.seed}_{index}", status="in_progress")
+        item = self._current = self._open[body.setdefault("id", str(index)) if call is None else call] = Item(
+            index, body
+        )
+        self._items.append(item)
+        return out + self._emit([("response.output_item.added", {"output_index": index, "item": body})])
+
+    def _delta(self, part: str, text: str) -> bytes:
+        item, out = self._current, b""
+        if item is None or item.part != part or not self._template:
+            kind = PARTS[part]
+            if item is None or item.body.get("type") != kind.item:
+                message = {"type": "message", "role": "assistant", "content": []}
+                out = self._begin(message if kind.item == "message" else {"type": "reasoning", "summary": []})
+                item = self._items[-1]
+            if item.part != part:
+                out += self._emit(item.open_part(part))
+            name = f"{kind.text_event}.delta"
+            head = {"type": name, **item.place(), **({"logprobs": []} if part == "output_text" else {})}
+            self._template, self._delta_name = wire.dumps(head)[:-1], name.encode()
+        item.pieces.append(text)
+        self._sequence += 1
+        data = b'%b,"delta":%b,"sequence_number":%d}' % (self._template, wire.dumps(text), self._sequence - 1)
+        return out + sse.event(data, self._delta_name)
+
+    def _close(self, keys: list[object], finished: bool) -> bytes:
+        events = []
+        for item in map(self._open.pop, keys):
+            # What another attempt left open, other than the message that this one went on with, was cut.
+            whole = finished and (item is self._current or item.body.get("type") in ("message", *CALLS))
+            events += item.close("completed" if whole else "incomplete")
+            if item is self._current:
+                self._current = None
+        return self._emit(events)
+
+    def _emit(self, events: list[items.Event]) -> bytes:
+        first, self._sequence = self._sequence, self._sequence + len(events)
+        return b"".join(
+            sse.event(wire.dumps({"type": type, **fields, "sequence_number": number}), type.encode())
+            for number, (type, fields) in enumerate(events, first)
+        )
+
+
+def _name(type: str) -> bytes:
+    return type.encode("unicode_escape")
+
+
+def _usage(usage: Usage) -> wire.Json:
+    return {
+        "input_tokens": usage.input,
+        "input_tokens_details": {"cached_tokens": usage.cached, "cache_write_tokens": usage.cache_write},
+        "output_tokens": usage.output,
+        "output_tokens_details": {"reasoning_tokens": usage.reasoning},
+        "total_tokens": usage.input + usage.output,
+    }
