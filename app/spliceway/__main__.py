@@ -1,0 +1,3 @@
+from spliceway.cli import main
+
+main()

@@ -1,0 +1,10 @@
+import json
+
+from spliceway.config.schema import File
+
+
+def run() -> None:
+    schema = File.model_json_schema()
+    schema.pop("required")
+    header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "Spliceway config"}
+    print(json.dumps(header | schema | header | {"patternProperties": {r"^(x-|\$schema$)": {}}}, indent=2))

@@ -1,0 +1,14 @@
+from typing import Any
+
+from spliceway.config.settings import read_settings
+from spliceway.server.run import Proxy, run_loop, serve
+
+
+def run(**flags: Any) -> None:
+    proxy = Proxy(read_settings(**flags))
+
+    async def main() -> None:
+        await proxy.start()
+        await serve(proxy)
+
+    run_loop(main())

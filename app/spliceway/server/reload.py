@@ -1,0 +1,55 @@
+"""Load the config again when it, or a secret file that it names, has changed."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from spliceway.config.loading import load
+from spliceway.errors import ConfigError
+from spliceway.server.gateway import Gateway
+from spliceway.telemetry import Telemetry
+
+POLL_SECONDS = 0.4
+
+
+class Reloader:
+    def __init__(self, path: Path, gateway: Gateway, telemetry: Telemetry) -> None:
+        self.asked = asyncio.Event()
+        """Set it to reload now."""
+        self._path, self._gateway, self._telemetry = path, gateway, telemetry
+        self._loaded = self._state()
+
+    async def run(self) -> None:
+        """Polling follows symbolic links, so it also sees Kubernetes swap a ConfigMap's folder."""
+        seen = self._loaded
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(POLL_SECONDS):
+                    await self.asked.wait()
+            before, seen = seen, self._state()
+            # Half of a file can be valid too, so a change must stand still for one poll.
+            if self.asked.is_set() or (seen == before and seen != self._loaded):
+                self.asked.clear()
+                await self._reload()
+                self._loaded = {path: seen.get(path, stamp) for path, stamp in self._state().items()}
+
+    async def _reload(self) -> None:
+        try:
+            self._gateway.catalog = await asyncio.to_thread(load, self._path)
+        except ConfigError as error:
+            self._telemetry.event("error", "the config was not reloaded, and the old one stays", problem=str(error))
+        else:
+            self._telemetry.event("info", "config reloaded", file=str(self._path))
+
+    def _state(self) -> dict[Path, object]:
+        paths: Iterable[Path] = (self._path, *self._gateway.catalog.secret_files)
+        return {path: _stamp(path) for path in paths}
+
+
+def _stamp(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
