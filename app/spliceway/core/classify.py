@@ -11,6 +11,7 @@ from spliceway.core import wire
 from spliceway.core.failure import Failure, Kind
 
 MESSAGE_CHARS = 16_000
+WRONG_URL = "base_url is probably wrong"
 
 _NAMES = {
     Kind.QUOTA: """insufficient_quota credit_balance_exhausted usage_limit_reached enforced_spend_limit_reached
@@ -118,9 +119,9 @@ def _kind(status: int | None, names: list[str], text: str) -> Kind:
 
 def _reason(kind: Kind, status: int | None, text: str, page: bool) -> str:
     if kind is Kind.NOT_FOUND and "model" not in text and "deployment" not in text:
-        return "the reply names no model, so base_url is probably wrong"
+        return f"the reply names no model, so {WRONG_URL}"
     if status and 300 <= status < 400:
-        return "redirects are not followed, so base_url is probably wrong"
+        return f"redirects are not followed, so {WRONG_URL}"
     return "the reply is an HTML page" if page else ""
 
 

@@ -74,6 +74,10 @@ class Proxy:
         host = self.settings.host
         return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
 
+    @property
+    def draining(self) -> bool:
+        return self._app.draining
+
     def reload(self) -> None:
         if self._reloader:
             self._reloader.asked.set()

@@ -64,6 +64,11 @@ def same_model(one: Target, other: Target) -> bool:
     return one.model.rpartition("/")[2].lower() == other.model.rpartition("/")[2].lower()
 
 
+def is_embedding_model(target: Target) -> bool:
+    """A guess from the name, for `check` alone."""
+    return bool(re.search(r"(?i)embed|\b(bge|e5|gte|minilm|mpnet|voyage)\b", target.model))
+
+
 def _field(body: bytes, delimiter: bytes, name: bytes) -> slice | None:
     """Where a form field's value lies. It is edited in place, so that files pass through byte for byte."""
     disposition = re.compile(rb'(?i)\ncontent-disposition: *form-data; *name="?%b"?\s*\r' % name)
