@@ -71,7 +71,6 @@ class Board:
         total: Tally = Counter()
         for bar in bars:
             total.update(bar)
-        failures = {model: count for (model, writer), count in total.items() if not writer}
         return {
             "time": datetime.now(UTC),
             "uptime_seconds": round(now - self._started),
@@ -79,16 +78,32 @@ class Board:
             "window_seconds": window,
             "totals": _shares(total),
             "history": [_shares(bar) for bar in bars],
-            "chains": [
-                {
-                    "name": plain(name),
-                    "failed": failures.get(label(chain[0]), 0),
-                    "targets": [self._target(t, total[label(chain[0]), label(t)], now) for t in chain],
-                }
-                for name, chain in chains.items()
-            ],
+            "chains": self._chains(chains, total, now),
             "failovers": list(self._failovers),
         }
+
+    def _chains(self, chains: Mapping[str, list[Target]], total: Tally, now: float) -> list[dict[str, object]]:
+        """An alias shares its model's chain and figures, so the two are shown as one."""
+        names: defaultdict[str, list[str]] = defaultdict(list)
+        for name, chain in chains.items():
+            names[chain[0].name].append(name)
+        requests: Counter[str] = Counter()
+        for (model, _), count in total.items():
+            requests[model] += count
+        shown: list[dict[str, object]] = []
+        for primary, group in names.items():
+            chain = chains[group[0]]
+            model = label(chain[0])
+            shown.append(
+                {
+                    "name": plain(primary),
+                    "aliases": [plain(name) for name in group if name != primary],
+                    "requests": requests[model],
+                    "failed": total[model, ""],
+                    "targets": [self._target(target, total[model, label(target)], now) for target in chain],
+                }
+            )
+        return shown
 
     def _target(self, target: Target, answered: int, now: float) -> dict[str, object]:
         breaker, name = self._health.of(target), label(target)

@@ -76,14 +76,18 @@ class Telemetry:
         self._log.writer.close()
 
     def _breaker_changed(self, breaker: Breaker, seconds: float) -> None:
-        # The id ends in the base URL, which can hold a secret.
-        name = breaker.id.rpartition(" ")[0]
+        # Of the id's URL only the endpoint is shown, because a base URL can hold a secret.
+        name, _, url = breaker.id.rpartition(" ")
+        target = next((t for chain in self._chains().values() for t in chain if t.name == name), None)
+        fields = {"target": plain(name)}
+        if target and url != target.base_url and url.startswith(target.base_url):
+            fields["endpoint"] = url.removeprefix(target.base_url)
         if not seconds:
-            self.event("info", "target is back", target=plain(name))
+            self.event("info", "target is back", **fields)
             return
-        self.event("warning", "target is cooling down", target=plain(name), seconds=round(seconds, 1))
-        if any(target.name == name for chain in self._chains().values() for target in chain):
-            self._metrics.cooldowns.values[plain(name),] += 1
+        self.event("warning", "target is cooling down", **fields, seconds=round(seconds, 1))
+        if target:
+            self._metrics.cooldowns.values[label(target),] += 1
 
     def _start_tracer(self) -> "Tracer | None":
         try:

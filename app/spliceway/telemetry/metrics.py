@@ -83,7 +83,7 @@ class Metrics:
         self.requests.values[model, entry.outcome] += 1
         if entry.outcome == "ok":
             self.duration.observe(model, entry.duration_ms)
-            if writer != model:
+            if entry.served_by and entry.served_by != entry.model:
                 self.fallbacks.values[model, writer] += 1
         elif entry.outcome == "rejected":
             self.rejections.values[entry.code or "",] += 1

@@ -24,7 +24,13 @@ _PROVIDER_NAMES = {
     "xai": "x_ai",
 }
 """Presets that the conventions know by another name."""
-_OPERATIONS = {"/v1/embeddings": "embeddings", "/v1/completions": "text_completion"}
+_OPERATIONS = {
+    "/v1/chat/completions": "chat",
+    "/v1/responses": "chat",
+    "/v1/messages": "chat",
+    "/v1/completions": "text_completion",
+}
+"""Any other endpoint goes by its path, such as `embeddings`."""
 _Attributes = dict[str, str | float | None]
 _PROPAGATOR = TraceContextTextMapPropagator()
 
@@ -51,7 +57,8 @@ class Tracer:
 
     def start_attempt(self, record: Record, attempt: AttemptRecord) -> dict[str, str]:
         spans, target, url = self._spans(record), attempt.target, urlsplit(attempt.target.base_url)
-        operation, vendor = _OPERATIONS.get(record.path, "chat"), target.preset or target.provider
+        operation = _OPERATIONS.get(record.path) or record.path.removeprefix("/v1/")
+        vendor = target.preset or target.provider
         span = spans.attempts[id(attempt)] = self._tracer.start_span(
             f"{operation} {label(target).partition('/')[2]}",
             set_span_in_context(spans.request),
