@@ -134,9 +134,12 @@ class Proxy:
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family, backlog=BACKLOG, dualstack_ipv6=host == "::")
+        listener = socket.create_server((host, port), family=family, backlog=BACKLOG, dualstack_ipv6=host == "::")
     except OSError as error:
         raise ConfigError(f"Cannot listen on {host} port {port}: {error.strerror}. Set --host or --port.") from None
+    # Connections inherit this. Unlike uvloop, asyncio does not set it on a socket made this way: 40 ms a reply.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _uvicorn_config(app: App) -> uvicorn.Config:
