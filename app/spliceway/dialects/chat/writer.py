@@ -175,7 +175,8 @@ def _is_regular(sent: wire.Json, fragment: Fragment) -> bool:
         return False
     if fragment.first:
         return identity == (call.id, call.name) and sent.get("type") == kind
-    return identity == (None, None) and sent.get("type") in (None, kind)
+    # The Python SDK lets a null `type` overwrite the real one.
+    return identity == (None, None) and sent.get("type", kind) == kind
 
 
 def _call(call: Call, arguments: str) -> wire.Json:
