@@ -56,7 +56,7 @@ _STATUSES = {
     422: Kind.INVALID_REQUEST,
     429: Kind.RATE_LIMIT,
 }
-# Too vague to overrule a status, but an error inside a 200 has nothing better.
+# Too vague to overrule a status or a named code, but an error inside a 200 may have nothing better.
 _IMPLIED_STATUS = {
     "invalid_request_error": 400,
     "invalid_prompt": 400,
@@ -84,7 +84,8 @@ def classify(status: int | None, body: bytes, headers: Mapping[str, str] | None 
     names = [name.lower() for name in _names(layers)]
     if status is None or status < 500:
         status = _embedded_status(layers) or status
-    status = status or next((_IMPLIED_STATUS[name] for name in names if name in _IMPLIED_STATUS), None)
+    if not status and not any(name in _CODES for name in names):
+        status = next((_IMPLIED_STATUS[name] for name in names if name in _IMPLIED_STATUS), None)
     retry_after = _retry_after(headers or {}, layers, now)
     kind = Kind.SERVER if page and status in (400, 403) else _kind(status, names, text)
     if status == 402 and retry_after is not None:
