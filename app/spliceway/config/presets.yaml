@@ -54,34 +54,33 @@ anthropic:
   quirks:
     native_tools: true
     takes: [cache_control, context_management, service_tier, mcp_servers, inference_geo]
-  models:
-    <<: &claude-models
-      "*claude-*":
-        {auto_cache: true, reasons: true, thinking: [adaptive], sampling: never, forced_tool: never,
-         efforts: [low, medium, high, xhigh, max]}
-      "*claude-*-5-[1-6]*": {max_output: 128000}
-      "*claude-sonnet-5-[5-9]*": {thinking: [adaptive, between_tools]}
-      "*claude-haiku-5-5*": &claude-5 {thinking: [adaptive, disabled], forced_tool: always, max_output: 128000}
-      "*claude-opus-5": *claude-5
-      "*claude-sonnet-5": *claude-5
-      "*claude-fable-5": &always-thinks {forced_tool: always, max_output: 128000}
-      "*claude-mythos-5": *always-thinks
-      "*claude-*-4-*":
-        {reasons: false, thinking: [enabled, disabled], sampling: without_reasoning, forced_tool: always,
-         efforts: [], prefill: true, max_output: 64000}
-      "*claude-opus-4-[012]*": {max_output: 32000}
-      "*claude-opus-4-5*": {efforts: [low, medium, high]}
-      "*claude-*-4-6*":
-        {thinking: [adaptive, enabled, disabled], efforts: [low, medium, high, max], prefill: false,
-         max_output: 128000}
-      "*claude-*-4-[7-9]*":
-        {thinking: [adaptive, disabled], efforts: [low, medium, high, xhigh, max], sampling: never, prefill: false,
-         max_output: 128000}
-      "*claude-3*":
-        {reasons: false, thinking: [], sampling: always, forced_tool: always, efforts: [], prefill: true,
-         lacks: [schema], max_output: 8192}
-      "*claude-3-7*": {thinking: [enabled, disabled], sampling: without_reasoning, max_output: 64000}
-      "*claude-3-haiku*": {max_output: 4096}
+  models: &claude-models
+    "*claude-*":
+      {auto_cache: true, reasons: true, thinking: [adaptive], sampling: never, forced_tool: never,
+       efforts: [low, medium, high, xhigh, max]}
+    "*claude-*-5-[1-6]*": {max_output: 128000}
+    "*claude-sonnet-5-5*": {thinking: [adaptive, between_tools]}
+    "*claude-haiku-5-5*": &claude-5 {thinking: [adaptive, disabled], forced_tool: always, max_output: 128000}
+    "*claude-opus-5": *claude-5
+    "*claude-sonnet-5": *claude-5
+    "*claude-fable-5": &always-thinks {forced_tool: always, max_output: 128000}
+    "*claude-mythos-5": *always-thinks
+    "*claude-*-4-*":
+      {reasons: false, thinking: [enabled, disabled], sampling: without_reasoning, forced_tool: always,
+       efforts: [], prefill: true, max_output: 64000}
+    "*claude-opus-4-[012]*": {max_output: 32000}
+    "*claude-opus-4-5*": {efforts: [low, medium, high]}
+    "*claude-*-4-6*":
+      {thinking: [adaptive, enabled, disabled], efforts: [low, medium, high, max], prefill: false,
+       max_output: 128000}
+    "*claude-*-4-[7-9]*":
+      {thinking: [adaptive, disabled], efforts: [low, medium, high, xhigh, max], sampling: never, prefill: false,
+       max_output: 128000}
+    "*claude-3*":
+      {reasons: false, thinking: [], sampling: always, forced_tool: always, efforts: [], prefill: true,
+       lacks: [schema], max_output: 8192}
+    "*claude-3-7*": {thinking: [enabled, disabled], sampling: without_reasoning, max_output: 64000}
+    "*claude-3-haiku*": {max_output: 4096}
 
 google:
   base_url: https://generativelanguage.googleapis.com/v1beta/openai
@@ -127,6 +126,7 @@ groq:
     all_required: true
     efforts: []
     refuses: [n, logprobs, top_logprobs, logit_bias]
+    refuses_in_messages: &echoed [refusal, annotations, audio, parsed, reasoning_details]
     lacks: [files, audio]
   models:
     "*gpt-oss*": {efforts: [low, medium, high], max_output: 65536, lacks: [images, files, audio]}
@@ -138,6 +138,7 @@ mistral:
   quirks:
     prefill: true
     prefill_flag: prefix
+    prefill_echoed: true
     ends_with_user: true
     limit_name: max_tokens
     developer_role: false
@@ -145,8 +146,9 @@ mistral:
     tool_ids: nine
     strict_order: true
     efforts: []
-    takes: [prediction, prompt_cache_key]
-    refuses: [stream_options, user, seed, store, logprobs, top_logprobs, logit_bias]
+    takes: [prediction, prompt_cache_key, top_k, repetition_penalty]
+    refuses: [stream_options, user, seed, store, logit_bias]
+    refuses_in_messages: [name, refusal, annotations, audio, parsed, function_call, reasoning, reasoning_details]
     lacks: [files]
 
 deepseek:
@@ -156,6 +158,7 @@ deepseek:
     prefill: true
     prefill_flag: prefix
     prefill_path: /beta/chat/completions
+    prefill_tools: false
     ends_with_user: true
     limit_name: max_tokens
     developer_role: false
@@ -177,12 +180,13 @@ xai:
   models:
     "grok-[4-9]*": {refuses: [stop, frequency_penalty, presence_penalty]}
     "grok-4.[3-9]*": {efforts: [low, medium, high]}
+    "grok-4.3*": {efforts: [none, low, medium, high]}
     "*non-reasoning*": {refuses: []}
 
 together:
-  base_url: https://api.together.xyz/v1
+  base_url: https://api.together.ai/v1
   key_variables: [TOGETHER_API_KEY]
-  hosts: [api.together.ai]
+  hosts: [api.together.xyz]
   quirks:
     limit_name: max_tokens
     developer_role: false
@@ -202,7 +206,13 @@ fireworks:
 cerebras:
   base_url: https://api.cerebras.ai/v1
   key_variables: [CEREBRAS_API_KEY]
-  quirks: {developer_role: false, reasoning_history: strip, efforts: [], lacks: [files, audio]}
+  quirks:
+    developer_role: false
+    reasoning_history: strip
+    efforts: []
+    takes: [prediction, prompt_cache_key]
+    refuses_in_messages: *echoed
+    lacks: [files, audio]
   models:
     "*gpt-oss*": {efforts: [low, medium, high], lacks: [images, files, audio]}
 

@@ -31,6 +31,10 @@ class Quirks(Section):
     """Top-level fields to send with a prefill."""
     prefill_path: str | None = None
     """The path that serves a chat prefill, under `base_url` less any `/v1`."""
+    prefill_tools: bool = True
+    """A prefill is accepted in a request with tools."""
+    prefill_echoed: bool = False
+    """The answer repeats a prefill before it goes on."""
     ends_with_user: bool = False
     """A trailing assistant message that is not a prefill is refused, so a short user turn is put after it."""
 
@@ -38,6 +42,8 @@ class Quirks(Section):
     """Top-level fields beyond the API's common ones that a fallback with a preset may be sent."""
     refuses: list[str] = []
     """Top-level fields that are refused. One that shapes the answer rules the target out; others are left out."""
+    refuses_in_messages: list[str] = []
+    """Fields of a chat message that are refused and left out. Clients echo those that other vendors wrote."""
     lacks: list[Literal["tools", "images", "files", "audio", "schema"]] = []
     """What the model cannot do. As a fallback it is skipped for a request that needs one of these."""
     limit_name: Literal["max_tokens", "max_completion_tokens"] | None = None

@@ -10,14 +10,22 @@ from spliceway.config.target import Target
 from spliceway.core import wire
 from spliceway.core.failure import ApiError, Fault, Kind
 from spliceway.core.frames import Seal
+from spliceway.core.ledger import Ledger
 from spliceway.core.wire import Json
 from spliceway.dialects import tags
 from spliceway.dialects.request import Request, Rest, ToolName
 
 T = TypeVar("T")
 
+
+class Skimmed(msgspec.Struct, gc=False):
+    """The few fields of a turn that say whether a history needs an edit."""
+
+    role: str | None = None
+
+
 _OBJECTS = msgspec.json.Decoder(list[Json])
-_RAW_ITEMS = msgspec.json.Decoder(list[msgspec.Raw])
+_ROLES = msgspec.json.Decoder(list[Skimmed])
 
 
 @dataclass(slots=True)
@@ -26,6 +34,7 @@ class Draft:
     target: Target
     primary: Target
     quirks: Quirks
+    ledger: Ledger
     api: str
     rest: Rest | None
     without: frozenset[str]
@@ -35,13 +44,19 @@ class Draft:
     """The target's provider is the one that the client wrote for, and holds its files and ids."""
     fields: Json = field(default_factory=dict)
     prefilled: bool = False
-    skimmed: tuple[object, Any] | None = None
+    skimmed: tuple[object, object, Any] = (None, None, None)
+    """The last value that was skimmed, its decoder and the result, since several steps ask."""
     notes: list[str] = field(default_factory=list)
     tools: dict[str, ToolName] = field(default_factory=dict)
 
     @property
     def translated(self) -> bool:
         return self.api != self.request.api
+
+    @property
+    def refused(self) -> frozenset[str]:
+        """The parameters to do without. A refusal of the client's own request is the client's to see."""
+        return frozenset() if self.direct and self.rest is None else self.without
 
     @property
     def guarded(self) -> bool:
@@ -73,17 +88,21 @@ class Draft:
         value = self.fields.get(name)
         if type(value) is not msgspec.Raw:
             return None if value else []
-        try:
-            return decoder.decode(value)
-        except ValueError:
-            return None
+        if self.skimmed[0] is not value or self.skimmed[1] is not decoder:
+            try:
+                self.skimmed = value, decoder, decoder.decode(value)
+            except ValueError:
+                self.skimmed = value, decoder, None
+        items: list[T] | None = self.skimmed[2]
+        return items
 
-    def last(self, name: str) -> Json:
-        items = self.skim(name, _RAW_ITEMS)
-        if items is None:
-            return (self.objects(name) or [{}])[-1]
-        item = wire.loads(items[-1]) if items else None
-        return item if isinstance(item, dict) else {}
+    def ends_on_assistant(self, name: str) -> bool:
+        value, _, turns = self.skimmed
+        if not turns or value is not self.fields.get(name):
+            turns = self.skim(name, _ROLES)
+        if turns is None:
+            return (self.objects(name) or [{}])[-1].get("role") == "assistant"
+        return bool(turns) and turns[-1].role == "assistant"
 
     def is_text(self, name: str) -> bool:
         value = self.fields.get(name)

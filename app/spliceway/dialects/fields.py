@@ -37,6 +37,8 @@ _HARMLESS = SHARED | names(
     prompt_cache_options cache_control context_management max_tool_calls mcp_servers speed inference_geo
     chat_template_kwargs parallel_tool_calls"""
 )
+# The harmless key of fields that can also hold a schema.
+_NESTED = {"output_config": "effort", "text": "verbosity"}
 _NO_EFFECT: dict[str, list[Any]] = {"n": [1], "modalities": [["text"]], "tool_choice": ["auto"]}
 
 TEXT = msgspec.json.Decoder(str)
@@ -73,6 +75,12 @@ def read_common(request: Request, prompt: Prompt, handled: frozenset[str]) -> No
             prompt.note(_omission(name))
 
 
+def read_limit(request: Request, name: str) -> int | None:
+    """Local servers take -1 for no limit."""
+    limit = read(request, name, COUNT)
+    return limit if limit and limit > 0 else None
+
+
 def read_thinking(thinking: Json, prompt: Prompt) -> None:
     """Anthropic's `thinking`, which chat clients also send to reach Claude."""
     kind, budget = thinking.get("type"), thinking.get("budget_tokens")
@@ -94,9 +102,14 @@ def screen(draft: Draft, common: frozenset[str]) -> None:
     unwanted = [name for name in quirks.refuses if name in fields]
     if draft.guarded:
         unwanted += [name for name in fields if name not in common and name not in quirks.takes]
-    if draft.without and not (draft.direct and draft.rest is None):
-        refused = {name.partition(".")[0] for name in draft.without} & _HARMLESS
-        unwanted += [name for name in fields if name in refused]
+    for refused in draft.without and sorted(draft.refused):
+        name, _, key = refused.partition(".")
+        key = key or _NESTED.get(name, "")
+        if (name in _HARMLESS or key == _NESTED.get(name)) and key in draft.mapping(name):
+            draft.nest(name, key, None)
+            draft.note(f"left out part of {name}")
+        elif name in _HARMLESS or (name not in common and not draft.home):
+            unwanted.append(name)
     leave_out(draft, unwanted)
 
 
@@ -125,7 +138,7 @@ def fit_limit(draft: Draft, name: str, floor: int = 1) -> None:
 
 def limit_too_high(draft: Draft, name: str) -> bool:
     """Whether the target refused the token limit, and its size could be why."""
-    if name not in draft.without or (draft.direct and draft.rest is None):
+    if name not in draft.refused:
         return False
     limit = draft.get(name)
     return isinstance(limit, int) and limit > SAFE_LIMIT

@@ -6,6 +6,8 @@ Either way the upstream API's `adapt` then applies the target's quirks, so that 
 
 from urllib.parse import urljoin
 
+import msgspec
+
 from spliceway.config.target import Target
 from spliceway.core import wire
 from spliceway.core.failure import ApiError, Fault
@@ -18,7 +20,6 @@ from spliceway.dialects.chat import adapt as chat_adapt
 from spliceway.dialects.chat import build as chat_build
 from spliceway.dialects.chat import parse as chat_parse
 from spliceway.dialects.draft import Draft, dicts, unfit
-from spliceway.dialects.needs import dig
 from spliceway.dialects.pins import check_pins
 from spliceway.dialects.prompt import Prompt
 from spliceway.dialects.request import Fitted, Request, Rest
@@ -34,6 +35,7 @@ _PARSE = {"chat": chat_parse.parse, "responses": responses_parse.parse, "anthrop
 _BUILD = {"chat": chat_build.build, "responses": responses_build.build, "anthropic": anthropic_build.build}
 _ADAPT = {"chat": chat_adapt.adapt, "responses": responses_adapt.adapt, "anthropic": anthropic_adapt.adapt}
 
+_NATIVE_ITEMS = ("additional_tools", "custom_tool_call", "tool_search_call")
 _CODEX_HEADERS = ("x-codex-", "x-openai-", "originator")
 _VENDOR_HEADERS = ("anthropic-", "openai-", *_CODEX_HEADERS)
 _ACCOUNT_HEADERS = ("openai-organization", "openai-project", "anthropic-workspace-id", "x-codex-turn-state")
@@ -60,10 +62,10 @@ def fit(
 
     def attempt(api: str) -> Fitted:
         direct = api == request.api and target.name == primary.name
-        return _finish(_write(Draft(request, target, primary, quirks, api, rest, without, direct, home), ledger))
+        return _finish(_write(Draft(request, target, primary, quirks, ledger, api, rest, without, direct, home)))
 
     try:
-        api = _api(request, target)
+        api = _api(request, target, frozenset() if target.name == primary.name else without)
         try:
             return attempt(api)
         except Fault:
@@ -73,14 +75,19 @@ def fit(
             raise
     except RecursionError:
         raise ApiError(400, "The request body is nested too deeply.", "invalid_json") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise ApiError(400, f"The request body is not valid JSON: {error}", "invalid_json") from None
 
 
-def _api(request: Request, target: Target) -> str:
+def _api(request: Request, target: Target, without: frozenset[str]) -> str:
     quirks = target.quirks
     if target.api != "chat" or not quirks.speaks:
         return target.api
     api = request.api if request.api in quirks.speaks else quirks.speaks[0]
-    if api == "chat" and quirks.chat_tools != "always" and "responses" in quirks.speaks and _offers_tools(request):
+    if api == "chat" and "responses" in quirks.speaks and _offers_tools(request):
+        # This is how a model that no preset knows, such as an Azure deployment, refuses tools with reasoning.
+        if "reasoning_effort" in without:
+            return "responses"
         effort = request.get("reasoning_effort") if request.api == "chat" else _prompt(request).effort
         off = effort == "none" and "none" in (quirks.efforts or ["none"])
         if not fields.allowed(quirks.chat_tools, quirks.reasons if effort is None else not off):
@@ -100,10 +107,10 @@ def _prompt(request: Request) -> Prompt:
     return prompt
 
 
-def _write(draft: Draft, ledger: Ledger) -> Draft:
+def _write(draft: Draft) -> Draft:
     draft.fields = dict(draft.request.fields)
     if draft.request.api != "chat":
-        check_pins(draft, ledger)
+        check_pins(draft)
     if draft.translated:
         draft.fields = _BUILD[draft.api](_usable_prompt(draft), draft)
         if draft.request.stream:
@@ -124,12 +131,12 @@ def _usable_prompt(draft: Draft) -> Prompt:
 
 
 def _has_native_tools(draft: Draft) -> bool:
-    if any(dig(tool, "type") != "function" for tool in dicts(draft.get("tools"))):
+    if any(tool.get("type") != "function" for tool in dicts(draft.get("tools"))):
         return True
     items = responses_history.skim(draft)
     if items is None:
-        return any(mark in draft.request.body for mark in (b'"additional_tools"', b'"custom_tool_call"'))
-    return any(item.namespace or item.type in ("additional_tools", "custom_tool_call") for item in items)
+        return any(f'"{kind}"'.encode() in draft.request.body for kind in _NATIVE_ITEMS)
+    return any(item.namespace or item.type in _NATIVE_ITEMS for item in items)
 
 
 def _flatten_tools(draft: Draft) -> None:
@@ -156,14 +163,9 @@ def _url(draft: Draft) -> str:
     base, quirks = draft.target.base_url, draft.quirks
     if draft.api == "anthropic" and quirks.messages_path:
         return urljoin(base + "/", quirks.messages_path)
-    if draft.api == "chat" and quirks.prefill_path and (draft.prefilled or _flags_prefill(draft)):
+    if draft.api == "chat" and quirks.prefill_path and draft.prefilled:
         return base.removesuffix("/v1").removesuffix("/beta") + quirks.prefill_path
     return base + PATHS[draft.api]
-
-
-def _flags_prefill(draft: Draft) -> bool:
-    flag = draft.quirks.prefill_flag
-    return bool(flag and f'"{flag}"'.encode() in draft.request.body[-65536:] and draft.last("messages").get(flag))
 
 
 def _headers(request: Request, api: str, native: bool, home: bool) -> dict[str, str]:

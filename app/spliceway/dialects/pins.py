@@ -6,7 +6,6 @@ import msgspec
 
 from spliceway.core import wire
 from spliceway.core.failure import ApiError
-from spliceway.core.ledger import Ledger
 from spliceway.dialects import tags
 from spliceway.dialects.draft import Draft, invalid, unfit
 from spliceway.dialects.responses.history import skim
@@ -23,7 +22,7 @@ _PINS = {
 _RECORDING = ("conversation", "background", "thread", "resumption")
 
 
-def check_pins(draft: Draft, ledger: Ledger) -> None:
+def check_pins(draft: Draft) -> None:
     """`draft.fields` is still the client's own body."""
     for name, what in _PINS.get(draft.request.api, {}).items():
         if name in draft.fields and draft.filled(name):
@@ -33,15 +32,15 @@ def check_pins(draft: Draft, ledger: Ledger) -> None:
                 unfit(f"an answer with `{name}` cannot be continued, since the provider records every turn")
     if draft.request.api == "responses":
         if draft.filled("previous_response_id"):
-            _follow_response(draft, ledger)
-        _resolve_references(draft, ledger)
+            _follow_response(draft)
+        _resolve_references(draft)
 
 
-def _follow_response(draft: Draft, ledger: Ledger) -> None:
+def _follow_response(draft: Draft) -> None:
     id = draft.get("previous_response_id")
     if not isinstance(id, str):
         invalid("previous_response_id", "it must be a string")
-    holder, held_as = ledger.responses.get(id) or tags.read_response(id, draft.primary.provider)
+    holder, held_as = draft.ledger.responses.get(id) or tags.read_response(id, draft.primary.provider)
     if holder == tags.NOBODY:
         message = (
             "No provider holds the response that `previous_response_id` names: it was spliced, or came through "
@@ -57,7 +56,7 @@ def _is_reference(kind: object, id: object, role: object) -> bool:
     return isinstance(id, str) and (kind == "item_reference" or (kind is None and role is None))
 
 
-def _resolve_references(draft: Draft, ledger: Ledger) -> None:
+def _resolve_references(draft: Draft) -> None:
     """Put in the items that this target cannot look up. `draft.request` becomes the request with them in it."""
     raw = draft.fields.get("input")
     if raw is None or draft.is_text("input"):
@@ -67,7 +66,7 @@ def _resolve_references(draft: Draft, ledger: Ledger) -> None:
         return
     items = draft.objects("input")
     resolved = [
-        _resolve(draft, ledger, item) if _is_reference(item.get("type"), item.get("id"), item.get("role")) else item
+        _resolve(draft, item) if _is_reference(item.get("type"), item.get("id"), item.get("role")) else item
         for item in items
     ]
     draft.fields["input"] = raw
@@ -77,12 +76,12 @@ def _resolve_references(draft: Draft, ledger: Ledger) -> None:
         draft.request = replace(draft.request, fields=dict(draft.fields), body=data, parsed=None)
 
 
-def _resolve(draft: Draft, ledger: Ledger, reference: wire.Json) -> wire.Json | None:
+def _resolve(draft: Draft, reference: wire.Json) -> wire.Json | None:
     id = reference["id"]
-    known = ledger.items.get(id)
+    known = draft.ledger.items.get(id)
     holder = known.holder if known else tags.NOBODY if tags.ITEM_MARK in id else draft.primary.provider
     if holder == draft.target.provider and not draft.translated and not (known and "history" in draft.without):
-        return reference
+        return reference if reference.get("type") else {**reference, "type": "item_reference"}
     if known:
         item: wire.Json = wire.loads(known.data)
         if item.get("type") == "reasoning" and not item.get("encrypted_content"):

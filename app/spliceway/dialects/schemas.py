@@ -7,16 +7,23 @@ from typing import Any
 from spliceway.core import wire
 from spliceway.core.wire import Json
 from spliceway.dialects.draft import Draft, present
+from spliceway.dialects.fields import names
 from spliceway.dialects.prompt import Format, Tool
 from spliceway.dialects.tools import parameters
 
 _MAPS = ("properties", "$defs", "definitions")
 _LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
-# What Anthropic's grammar compiler refuses.
-_BOUNDS = frozenset(
-    {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength"}
-    | {"maxItems", "uniqueItems", "minProperties", "maxProperties"}
+# What Anthropic's grammar compiler takes. It refuses other keywords, whether they constrain or only annotate.
+_ENFORCED = names(
+    """type properties required additionalProperties items enum const anyOf allOf $ref $defs definitions description
+    title default format pattern minItems"""
 )
+_BOUNDS = names(
+    """minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems
+    minProperties maxProperties prefixItems contains propertyNames patternProperties dependentRequired not if then
+    else oneOf format"""
+)
+_FORMATS = names("date-time time date duration email hostname uri ipv4 ipv6 uuid")
 
 
 def _rewrite(schema: Any, edit: Callable[[Json], Json]) -> Any:
@@ -78,12 +85,17 @@ class Closed:
             node["additionalProperties"] = False
         if "oneOf" in node and "anyOf" not in node:
             node["anyOf"] = node.pop("oneOf")
-        refused = [key for key in node if key in _BOUNDS or (key == "minItems" and node[key] not in (0, 1))]
-        if refused:
+        refused = {key: node.pop(key) for key in list(node) if not _enforced(key, node[key])}
+        if bounds := {key: value for key, value in refused.items() if key in _BOUNDS}:
             self.loosened = True
-            bounds = wire.dumps({key: node.pop(key) for key in refused}).decode()
-            node["description"] = f"{node.get('description', '')} Must satisfy {bounds}".lstrip()
+            node["description"] = f"{node.get('description', '')} Must satisfy {wire.dumps(bounds).decode()}".lstrip()
         return node
+
+
+def _enforced(key: str, value: object) -> bool:
+    if key == "minItems":
+        return value in (0, 1)
+    return str(value) in _FORMATS if key == "format" else key in _ENFORCED
 
 
 def _references(schema: Any) -> set[str]:

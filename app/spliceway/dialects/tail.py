@@ -17,7 +17,7 @@ def fit_tail(draft: Draft, name: str, *, forced: bool) -> None:
     """`name` is the field that holds the turns. Sets `draft.prefilled` if the model is to go on from the last."""
     if draft.rest:
         _ask_for_rest(draft, draft.objects(name), draft.rest, forced)
-    elif not draft.direct and _is_open(draft.last(name)):
+    elif not draft.direct and draft.ends_on_assistant(name) and _is_open(draft.objects(name)[-1]):
         _end_on_assistant(draft, draft.objects(name))
     if draft.prefilled and draft.api == "chat":
         if draft.quirks.prefill_flag:
@@ -48,17 +48,21 @@ def _meant_as_prefill(draft: Draft) -> bool:
     return bool(dig(request.get("messages"), -1, "prefix"))
 
 
+def _takes_prefill(draft: Draft) -> bool:
+    return draft.quirks.prefill and (draft.quirks.prefill_tools or not draft.filled("tools"))
+
+
 def _end_on_assistant(draft: Draft, turns: list[Json]) -> None:
     if not _meant_as_prefill(draft):
         if draft.quirks.ends_with_user or draft.api == "anthropic":
             turns.append({"role": "user", "content": NUDGE})
             draft.note("added a user turn after the last assistant turn")
-    elif draft.quirks.prefill:
+    elif _takes_prefill(draft) and draft.quirks.prefill_echoed == draft.primary.quirks.prefill_echoed:
         draft.prefilled = True
         if draft.api == "anthropic" and (place := _text_at(turns[-1])):
             place[0][place[1]] = place[0][place[1]].rstrip()
     elif draft.target.preset:
-        unfit("the request ends in a prefill, which it would not continue")
+        unfit("the request ends in a prefill, which it would not continue in the same way")
 
 
 def _ask_for_rest(draft: Draft, turns: list[Json], rest: Rest, forced: bool) -> None:
@@ -67,14 +71,14 @@ def _ask_for_rest(draft: Draft, turns: list[Json], rest: Rest, forced: bool) -> 
         unfit("the request has no turns to add to")
     if any(draft.request.get(name) for name in GRAMMARS & draft.request.fields.keys()):
         unfit("an answer that follows a grammar cannot be continued")
-    if forced and instruction is None:
-        # The call is still owed, and a server that forces one writes it in place of the prefill's next words.
-        raise Fault(Failure(Kind.UNFIT, "a prefill cannot be combined with a forced tool", refused="prefill"))
+    # A forced call is still owed, and a server that forces one writes it in place of the prefill's next words.
+    if instruction is None and (forced or (not draft.quirks.prefill_tools and draft.filled("tools"))):
+        raise Fault(Failure(Kind.UNFIT, "it takes no prefill with these tools", refused="prefill"))
     if _is_open(turns[-1]) and (place := _text_at(turns[-1])):
         holder, key = place
         if not _meant_as_prefill(draft):
             partial = f"{holder[key]}\n\n{partial}"
-        elif not (draft.primary.quirks.prefill_flag and partial.startswith(holder[key])):
+        elif not (draft.primary.quirks.prefill_echoed and partial.startswith(holder[key])):
             partial = holder[key] + partial
         holder[key] = partial
         turns[-1].pop("prefix", None)

@@ -39,8 +39,9 @@ class CallIds:
     Some vendors number their calls afresh in each turn, or leave ids empty, so results are paired in order.
     """
 
-    def __init__(self, form: str) -> None:
-        self._fits = ID_FORMS[form].fullmatch
+    def __init__(self, form: str | None) -> None:
+        """With no `form`, ids stay as they are."""
+        self._fits = ID_FORMS[form].fullmatch if form else None
         self._used: set[str] = set()
         self._open: dict[str, deque[str]] = {}
 
@@ -49,6 +50,8 @@ class CallIds:
         self._open.clear()
 
     def call(self, id: str) -> str:
+        if not self._fits:
+            return id
         new = id if self._fits(id) else _digest(id)
         while new in self._used:
             new = _digest(f"{new}{len(self._used)}")
@@ -58,7 +61,7 @@ class CallIds:
 
     def result(self, id: str) -> str:
         waiting = self._open.get(id)
-        return waiting.popleft() if waiting else id if self._fits(id) else _digest(id)
+        return waiting.popleft() if waiting else id if not self._fits or self._fits(id) else _digest(id)
 
 
 class Toolbox:

@@ -4,7 +4,7 @@ from spliceway.core.wire import Json
 from spliceway.dialects import fields
 from spliceway.dialects.anthropic.history import fit_history, loop_lacks_thinking
 from spliceway.dialects.anthropic.parse import BUILT_IN
-from spliceway.dialects.draft import Draft, present
+from spliceway.dialects.draft import Draft, dicts, present
 from spliceway.dialects.tail import fit_tail
 
 COMMON = fields.names(
@@ -56,8 +56,8 @@ def _keep_functions(draft: Draft) -> None:
 def _fit_thinking(draft: Draft, forced: bool) -> bool:
     """Returns whether the client asked for thinking and gets it."""
     asked, effort = draft.mapping("thinking"), draft.mapping("output_config").get("effort")
-    thinking, wanted = _accepted(draft, asked, effort)
-    if thinking.get("type") == "enabled" and (not draft.direct or draft.rest or draft.notes):
+    thinking, wanted = (asked, effort) if draft.direct else _accepted(draft, asked, effort)
+    if thinking.get("type") == "enabled":
         thinking = _within_budget(draft, thinking, forced)
     elif draft.prefilled and thinking.get("type") == "adaptive":
         thinking = {"type": "disabled"}
@@ -65,9 +65,18 @@ def _fit_thinking(draft: Draft, forced: bool) -> bool:
         draft.fields.pop("thinking", None)
         draft.fields |= present(thinking=thinking or None)
         draft.note("changed `thinking` to suit the model" if thinking else "left out thinking")
+        if thinking.get("type") not in ("enabled", "adaptive"):
+            _forget_clearing(draft)
     if (wanted := fields.nearest_effort(draft, wanted)) != effort:
         draft.nest("output_config", "effort", wanted)
     return thinking.get("type") in ("enabled", "adaptive")
+
+
+def _forget_clearing(draft: Draft) -> None:
+    """An edit that clears thinking is refused when there is none."""
+    if edits := dicts(draft.mapping("context_management").get("edits")):
+        kept = [edit for edit in edits if not str(edit.get("type")).startswith("clear_thinking")]
+        draft.nest("context_management", "edits", kept or None)
 
 
 def _accepted(draft: Draft, thinking: Json, effort: object) -> tuple[Json, object]:
@@ -88,8 +97,10 @@ def _accepted(draft: Draft, thinking: Json, effort: object) -> tuple[Json, objec
 
 def _within_budget(draft: Draft, thinking: Json, forced: bool) -> Json:
     """Thinking on a budget rules out much else, and it is the part that does not change what is asked."""
-    if draft.rest or draft.prefilled or forced or loop_lacks_thinking(draft):
+    if draft.rest or draft.prefilled or (draft.target.preset and loop_lacks_thinking(draft)):
         return {}
+    if draft.direct or forced:
+        return thinking if draft.direct else {}
     limit, budget = draft.get("max_tokens"), thinking.get("budget_tokens")
     if not isinstance(limit, int) or not isinstance(budget, int) or budget < limit:
         return thinking

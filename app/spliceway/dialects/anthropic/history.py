@@ -1,12 +1,14 @@
 """Make a Messages history acceptable to a provider that did not write all of it."""
 
+from collections.abc import Iterator
+
 from msgspec import Struct
 from msgspec.json import Decoder
 
 from spliceway.core.wire import Json
 from spliceway.dialects import fields
 from spliceway.dialects.anthropic.parse import is_hosted
-from spliceway.dialects.draft import Draft, dicts
+from spliceway.dialects.draft import Draft, Skimmed, dicts
 from spliceway.dialects.needs import dig
 from spliceway.dialects.tools import ID_FORMS, CallIds
 
@@ -21,7 +23,7 @@ class _Block(Struct, gc=False):
     data: str = ""
 
 
-class _Message(Struct, gc=False):
+class _Message(Skimmed):
     content: list[_Block] | str = ""
 
 
@@ -111,10 +113,19 @@ def _fit_thinking(draft: Draft, block: Json) -> bool:
 def loop_lacks_thinking(draft: Draft) -> bool:
     """Whether a tool loop is under way whose first step does not open with thinking."""
     first = None
-    for message in reversed(draft.objects("messages")):
-        blocks = dicts(message.get("content"))
-        if message.get("role") == "assistant":
-            first = blocks
-        elif not any(block.get("type") == "tool_result" for block in blocks):
+    for role, kinds in _outline(draft):
+        if role == "assistant":
+            first = kinds
+        elif "tool_result" not in kinds:
             break
-    return first is not None and dig(first, 0, "type") not in _THINKING
+    return first is not None and "tool_use" in first and first[0] not in _THINKING
+
+
+def _outline(draft: Draft) -> Iterator[tuple[object, list[object]]]:
+    """Each message's role and the types of its blocks, last first."""
+    if (skimmed := draft.skim("messages", _SKIM)) is not None:
+        for seen in reversed(skimmed):
+            yield seen.role, [block.type for block in seen.content] if isinstance(seen.content, list) else []
+    else:
+        for message in reversed(draft.objects("messages")):
+            yield message.get("role"), [block.get("type") for block in dicts(message.get("content"))]

@@ -95,7 +95,9 @@ def parse(request: Request) -> Prompt:
     output = read(request, "output_config", _OUTPUT) or _Output()
     if form := output.format or read(request, "output_format", _FORMAT):
         prompt.format = Format(form.schema, strict=True)
-    prompt.limit = read(request, "max_tokens", COUNT)
+    prompt.limit = fields.read_limit(request, "max_tokens")
+    if read(request, "max_tokens", COUNT) == 0:
+        prompt.obstacles.append("a limit of 0 only warms Anthropic's cache")
     prompt.stop = read(request, "stop_sequences", _STOP) or []
     prompt.effort = output.effort
     fields.read_thinking(read(request, "thinking", OBJECT) or {}, prompt)

@@ -2,7 +2,7 @@
 
 from spliceway.dialects import fields
 from spliceway.dialects.chat.history import fit_history
-from spliceway.dialects.draft import Draft, dicts
+from spliceway.dialects.draft import Draft
 from spliceway.dialects.needs import dig
 from spliceway.dialects.tail import fit_tail
 
@@ -46,7 +46,7 @@ def _fit_tools(draft: Draft, choice: object) -> None:
     tools = draft.objects("tools")
     if not draft.native_tools and (dig(choice, "type") == "allowed_tools" or any("custom" in tool for tool in tools)):
         draft.object_to("it takes neither custom tools nor `allowed_tools`")
-    kept = [tool for tool in dicts(tools) if "function" in tool or "custom" in tool]
+    kept = [tool for tool in tools if "function" in tool or "custom" in tool]
     draft.fields["tools"] = [{key: tool[key] for key in tool if key != "cache_control"} for tool in kept]
     if len(kept) < len(tools):
         draft.note("left out a hosted tool")
@@ -62,7 +62,7 @@ def _fit_limit(draft: Draft) -> None:
     if not given:
         return
     name = draft.quirks.limit_name or given[0]
-    if name in draft.without and not (draft.direct and draft.rest is None):
+    if name in draft.refused:
         name = _OTHER_NAME[name]
     if name != given[0] or draft.rest or (len(given) > 1 and not draft.direct):
         body[name] = body[given[0]]

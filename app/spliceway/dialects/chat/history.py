@@ -5,7 +5,7 @@ from msgspec.json import Decoder
 
 from spliceway.core.wire import Json
 from spliceway.dialects import fields
-from spliceway.dialects.draft import Draft, dicts
+from spliceway.dialects.draft import Draft, Skimmed, dicts
 from spliceway.dialects.needs import dig
 from spliceway.dialects.tools import ID_FORMS, CallIds
 
@@ -23,8 +23,7 @@ class _Call(Struct, gc=False):
     extra_content: Raw = _ABSENT
 
 
-class _Message(Struct, gc=False):
-    role: str = ""
+class _Message(Skimmed):
     name: Raw = _ABSENT
     tool_calls: list[_Call] | None = None
     reasoning_content: Raw = _ABSENT
@@ -56,20 +55,21 @@ def fit_history(draft: Draft) -> None:
     if _is_fine(draft):
         return
     messages, quirks = draft.objects("messages"), draft.quirks
-    ids, names = CallIds(quirks.tool_ids), dict[str, object]()
+    remap = quirks.tool_ids != "any" or draft.translated or draft.guarded
+    ids, names = CallIds(quirks.tool_ids if remap else None), dict[str, object]()
     for index, message in enumerate(messages):
         if not draft.direct:
             _check_content(draft, message)
         if draft.guarded:
             flag = quirks.prefill_flag if draft.prefilled and index == len(messages) - 1 else None
             _keep_common(message, flag)
+        _drop_refused(draft, message)
         role = message.get("role")
         if role == "assistant":
             _fit_reasoning(draft, message)
             _fit_calls(draft, message, ids, names)
         elif role == "tool" and isinstance(message.get("tool_call_id"), str):
-            if quirks.tool_ids != "any" or draft.translated:
-                message["tool_call_id"] = ids.result(message["tool_call_id"])
+            message["tool_call_id"] = ids.result(message["tool_call_id"])
             if quirks.tool_result_names and message["tool_call_id"] in names:
                 message.setdefault("name", names[message["tool_call_id"]])
         elif role == "developer" and not quirks.developer_role:
@@ -83,23 +83,26 @@ def fit_history(draft: Draft) -> None:
 def _is_fine(draft: Draft) -> bool:
     """Whether the history can go as it is, judged without decoding its text."""
     quirks = draft.quirks
-    if not draft.home and b'"file_id"' in draft.request.body:
-        return False
     if quirks.plain and not draft.guarded and not draft.translated and "history" not in draft.without:
-        return True
-    careful = draft.guarded or (quirks.lacks and not draft.direct)
+        return draft.home or b'"file_id"' not in draft.request.body
+    careful = draft.guarded or quirks.refuses_in_messages or not draft.home or (quirks.lacks and not draft.direct)
     messages = draft.skim("messages", _SKIM_COMMON if careful else _SKIM)
-    if messages is None or draft.without:
+    if messages is None or "history" in draft.without:
         return False
-    fits, previous = ID_FORMS[quirks.tool_ids].fullmatch, "system"
+    ids = [call.id for message in messages if message.tool_calls for call in message.tool_calls]
+    if not all(map(ID_FORMS[quirks.tool_ids].fullmatch, ids)) or (draft.guarded and len(set(ids)) < len(ids)):
+        return False
+    previous = "system"
     signed, reasoning = quirks.thought_signatures, quirks.reasoning_history
     for message in messages:
-        role = message.role
+        role = message.role or ""
+        if len(message.name) and "name" in quirks.refuses_in_messages:
+            return False
         if role == "assistant":
             size, calls = len(message.reasoning_content), message.tool_calls
             if (reasoning == "strip" and size) or (reasoning == "require" and size <= len("null")):
                 return False
-            if calls and (bool(len(calls[0].extra_content)) != signed or not all(fits(call.id) for call in calls)):
+            if calls and bool(len(calls[0].extra_content)) != signed:
                 return False
         elif role == "tool":
             if quirks.tool_result_names and not len(message.name):
@@ -118,9 +121,21 @@ def _check_content(draft: Draft, message: Json) -> None:
         draft.object_to(f"the history names audio that only {draft.primary.provider} holds")
 
 
-def _keep_common(message: Json, flag: str | None) -> None:
+def _keep_refusal(message: Json) -> None:
     if message.get("refusal") and not message.get("content"):
         message["content"] = message["refusal"]
+
+
+def _drop_refused(draft: Draft, message: Json) -> None:
+    if refused := draft.quirks.refuses_in_messages:
+        _keep_refusal(message)
+        for key in refused:
+            if message.pop(key, None):
+                draft.note(f"left out {key} from messages")
+
+
+def _keep_common(message: Json, flag: str | None) -> None:
+    _keep_refusal(message)
     if isinstance(message.get("reasoning"), str):
         message.setdefault("reasoning_content", message["reasoning"])
     for key in [key for key, value in message.items() if key not in _MESSAGE_KEYS or value in (None, [])]:
@@ -156,8 +171,7 @@ def _fit_calls(draft: Draft, message: Json, ids: CallIds, names: dict[str, objec
     ids.turn()
     for call in dicts(message.get("tool_calls")):
         if isinstance(call.get("id"), str):
-            if quirks.tool_ids != "any" or draft.translated:
-                call["id"] = ids.call(call["id"])
+            call["id"] = ids.call(call["id"])
             names[call["id"]] = dig(call, "function", "name")
         if foreign and call.pop("extra_content", None):
             draft.note("left out thought signatures")

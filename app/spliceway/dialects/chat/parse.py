@@ -8,7 +8,7 @@ from msgspec.json import Decoder
 from spliceway.core.wire import Json
 from spliceway.dialects import fields
 from spliceway.dialects.draft import dicts, invalid, read
-from spliceway.dialects.fields import COUNT, FLAG, OBJECT, TEXT
+from spliceway.dialects.fields import FLAG, OBJECT, TEXT
 from spliceway.dialects.needs import dig
 from spliceway.dialects.prompt import Choice, Format, Media, Prompt, Text, Thought, Tool, ToolCall, ToolResult, media
 from spliceway.dialects.request import Request
@@ -107,7 +107,7 @@ def parse(request: Request) -> Prompt:
     _choose(prompt, request.get("tool_choice"))
     prompt.parallel = read(request, "parallel_tool_calls", FLAG)
     prompt.format = _format(read(request, "response_format", _FORMAT))
-    prompt.limit = read(request, "max_completion_tokens", COUNT) or read(request, "max_tokens", COUNT)
+    prompt.limit = fields.read_limit(request, "max_completion_tokens") or fields.read_limit(request, "max_tokens")
     stop = read(request, "stop", _STOP) or []
     prompt.stop = [stop] if isinstance(stop, str) else stop
     effort = read(request, "reasoning_effort", TEXT) or dig(request.get("reasoning"), "effort")

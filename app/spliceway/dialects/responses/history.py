@@ -1,11 +1,10 @@
 """Make a Responses input acceptable to a provider that did not write all of it."""
 
-from msgspec import Struct
 from msgspec.json import Decoder
 
 from spliceway.core.wire import Json
 from spliceway.dialects import fields
-from spliceway.dialects.draft import Draft, dicts
+from spliceway.dialects.draft import Draft, Skimmed, dicts
 from spliceway.dialects.responses.parse import HOSTED_ITEMS
 from spliceway.dialects.tags import ITEM_MARK
 from spliceway.dialects.tools import ID_FORMS, CallIds
@@ -18,26 +17,20 @@ _PORTABLE = fields.names(
 )
 
 
-class Skimmed(Struct, gc=False):
+class _Item(Skimmed):
     type: str | None = None
     id: str | None = None
-    role: str | None = None
     status: str | None = None
     call_id: str | None = None
     namespace: str | None = None
     encrypted_content: str | None = None
 
 
-_SKIM = Decoder(list[Skimmed])
+_SKIM = Decoder(list[_Item])
 
 
-def skim(draft: Draft) -> list[Skimmed] | None:
-    """Several steps ask, so the answer is kept for as long as the input is the same."""
-    value = draft.fields.get("input")
-    if draft.skimmed is None or draft.skimmed[0] is not value:
-        draft.skimmed = value, draft.skim("input", _SKIM)
-    found: list[Skimmed] | None = draft.skimmed[1]
-    return found
+def skim(draft: Draft) -> list[_Item] | None:
+    return [] if draft.is_text("input") else draft.skim("input", _SKIM)
 
 
 def fit_history(draft: Draft) -> None:
@@ -74,14 +67,13 @@ def _is_fine(draft: Draft) -> bool:
         if item.id and (not home or ITEM_MARK in item.id):
             return False
         if item.type == "reasoning":
-            if not home or item.status == "incomplete" or not draft.owns(item.encrypted_content or item.id):
+            if item.status == "incomplete" or not _is_own(draft, item.encrypted_content, item.id):
                 return False
-        elif (item.call_id is not None and not fits(item.call_id)) or (not home and item.type not in _PLAIN):
+        elif (item.call_id is not None and not fits(item.call_id)) or not (
+            home or item.type is None or item.type in _PORTABLE
+        ):
             return False
     return True
-
-
-_PLAIN = {None, *_PORTABLE}
 
 
 def _fit_item(draft: Draft, item: Json) -> bool:
@@ -114,11 +106,19 @@ def _fit_reasoning(draft: Draft, item: Json) -> bool:
         if seal.id or (id and ITEM_MARK not in str(id)):
             item["id"] = seal.id or id
         return True
-    if not draft.owns(content or id) or (not content and ITEM_MARK in str(id)):
+    if not _is_own(draft, content, id):
         return False
     if ITEM_MARK in str(id):
         del item["id"]
     return True
+
+
+def _is_own(draft: Draft, content: object, id: object) -> bool:
+    """Reasoning with no encrypted content is only a name for what its provider stores."""
+    if content or not isinstance(id, str):
+        return draft.owns(content)
+    known = draft.ledger.items.get(id)
+    return draft.owns(id) and ITEM_MARK not in id and (known is None or known.holder == draft.target.provider)
 
 
 def _forget_id(item: Json) -> None:

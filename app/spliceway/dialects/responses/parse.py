@@ -9,7 +9,7 @@ from msgspec.json import Decoder
 from spliceway.core.wire import Json
 from spliceway.dialects import fields
 from spliceway.dialects.draft import dicts, invalid, read
-from spliceway.dialects.fields import COUNT, FLAG, TEXT
+from spliceway.dialects.fields import FLAG, TEXT
 from spliceway.dialects.needs import dig
 from spliceway.dialects.prompt import Choice, Format, Media, Prompt, Text, Thought, Tool, ToolCall, ToolResult, media
 from spliceway.dialects.request import Request
@@ -102,7 +102,7 @@ def parse(request: Request) -> Prompt:
         invalid("input", "it must hold at least one message")
     _choose(prompt, request.get("tool_choice"))
     prompt.parallel = read(request, "parallel_tool_calls", FLAG)
-    prompt.limit = read(request, "max_output_tokens", COUNT)
+    prompt.limit = fields.read_limit(request, "max_output_tokens")
     text = read(request, "text", _TEXT_OPTIONS) or _TextOptions()
     if (form := text.format) and form.type != "text":
         prompt.format = Format(form.schema, form.name, form.description, bool(form.strict))

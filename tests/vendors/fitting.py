@@ -1,0 +1,81 @@
+"""`fit` called directly, with targets made from the presets."""
+
+import json
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import Any
+
+import pytest
+
+from spliceway.config.presets import presets
+from spliceway.config.quirks import Quirks
+from spliceway.config.target import Target
+from spliceway.core.failure import Fault, Kind
+from spliceway.core.ledger import Ledger
+from spliceway.dialects.fit import fit
+from spliceway.dialects.request import Fitted, Request, read
+from tests.support.formats import Json
+from tests.vendors import rules
+
+CLAUDE, GPT, GEMINI, MISTRAL, DEEPSEEK = (f"{vendor}/{model}" for vendor, model in rules.MODELS.items())
+VENDORS = (CLAUDE, GPT, GEMINI, MISTRAL, DEEPSEEK)
+OLD_CLAUDE = "anthropic/claude-haiku-4-5"
+HI = [{"role": "user", "content": "Hi"}]
+
+
+@cache
+def target(name: str) -> Target:
+    """A provider is a preset's name, or the name of an API for a server with no preset, with any suffix."""
+    provider, model = name.split("/", 1)
+    if not (preset := presets().get(provider)):
+        api = "anthropic" if provider.startswith("messages") else provider.partition("-")[0]
+        return Target(name, provider, model, "http://server.test/v1", api)
+    quirks = dict(preset.quirks)
+    for glob, more in preset.models.items():
+        quirks |= more if fnmatchcase(model, glob) else {}
+    url = preset.base_url or "http://server.test/openai/v1"
+    return Target(name, provider, model, url, preset.api, provider, quirks=Quirks(**quirks))
+
+
+def request(api: str, headers: dict[str, str] | None = None, **fields: Any) -> Request:
+    least = {"chat": {"messages": HI}, "responses": {"input": HI}, "anthropic": {"messages": HI, "max_tokens": 4000}}
+    return read(api, "", json.dumps({"model": "asked", **least[api], **fields}).encode(), headers or {})
+
+
+@dataclass
+class Sent:
+    fitted: Fitted
+    body: Json
+
+    def __getitem__(self, name: str) -> Any:
+        return self.body[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.body
+
+    @property
+    def notes(self) -> list[str]:
+        return self.fitted.notes
+
+
+def send(asked: Request, to: str | Target, primary: str | Target | None = None, ledger=None, **options: Any) -> Sent:
+    """What `to` is sent. By default it is the fallback of a server that speaks the client's API.
+
+    If it is one of VENDORS, its rules must accept that.
+    """
+    primary = primary or f"{asked.api.replace('anthropic', 'messages')}-first/x"
+    chosen, first = (target(name) if isinstance(name, str) else name for name in (to, primary))
+    fitted = fit(asked, chosen, first, ledger or Ledger(), **options)
+    body = json.loads(fitted.body)
+    if to in VENDORS and to != primary:
+        rules.check(chosen.provider, fitted.url, fitted.headers, body)
+    return Sent(fitted, body)
+
+
+def unfit(*arguments: Any, **options: Any) -> str:
+    """Why the target is ruled out."""
+    with pytest.raises(Fault) as caught:
+        send(*arguments, **options)
+    assert caught.value.failure.kind is Kind.UNFIT
+    return caught.value.failure.reason
