@@ -14,7 +14,6 @@ from spliceway.errors import ConfigError
 Key = tuple[str | int, ...]
 
 MAX_NODES = 200_000
-MAX_DEPTH = 50
 _VARIABLE = re.compile(r"\$(\$?)\{([^}]*)\}")
 _MERGE_TAG = "tag:yaml.org,2002:merge"
 _NULL_TAG = "tag:yaml.org,2002:null"
@@ -30,30 +29,23 @@ class Document:
         self._lines: dict[Key, int] = {}
         self._nodes = 0
         try:
-            self._check_depth(data)
             root = yaml.compose(data, yaml.CSafeLoader)
         except yaml.YAMLError as error:
             raise ConfigError(_syntax_error(name, error, data)) from None
-        self.data: Any = self._value(root, ()) if root else None
+        try:
+            self.data: Any = self._value(root, ()) if root else None
+        except RecursionError:
+            raise ConfigError(f"{name}: it is nested too deeply, or an anchor refers to itself") from None
 
     def problem(self, key: Key, text: str) -> str:
         line = next((self._lines[key[:n]] for n in range(len(key), 0, -1) if key[:n] in self._lines), 1)
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key).removeprefix(".")
         return f"{self.name}: {f'line {line}: ' if self._folder else ''}{f'{path}: ' if path else ''}{text}"
 
-    def _check_depth(self, data: bytes) -> None:
-        """libyaml composes by recursion in C, which absurd nesting would crash."""
-        depth = 0
-        for event in yaml.parse(data, yaml.CSafeLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH:
-                line = event.start_mark.line + 1 if event.start_mark else 1
-                raise ConfigError(f"{self.name}: line {line}: nested over {MAX_DEPTH} levels deep")
-
     def _value(self, node: yaml.Node, key: Key) -> Any:
         self._nodes += 1
-        if self._nodes > MAX_NODES or len(key) > MAX_DEPTH:
-            raise ConfigError(self.problem(key[:4], "the file is too large, or an anchor refers to itself"))
+        if self._nodes > MAX_NODES:
+            raise ConfigError(f"{self.name}: it holds over {MAX_NODES} values, once its anchors are expanded")
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, key)
         if isinstance(node, yaml.SequenceNode):
@@ -69,7 +61,7 @@ class Document:
         for name_node, value_node in node.value:
             name, line = str(name_node.value).strip(), name_node.start_mark.line + 1
             if name_node.tag == _MERGE_TAG:
-                sources = self._value(value_node, (*key, "<<") if value_node is node else key)
+                sources = self._value(value_node, key)
                 for source in sources if isinstance(sources, list) else [sources]:
                     merged = {**source, **merged} if isinstance(source, dict) else {"<<": source}
                 continue

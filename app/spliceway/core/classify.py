@@ -40,7 +40,7 @@ _WORDING = {
     Kind.AUTH: r"api key not valid|(incorrect|invalid) api key|api key (has )?expired",
     Kind.CONTENT_FILTER: r"content (management|filtering) policy|(was|been) flagged|requires moderation",
     Kind.UNUSABLE: r"no endpoints found that",
-    Kind.INVALID_REQUEST: r"\b(item|response|file|conversation|container)s?\b(?! or dir)(?!.*model).{0,160}not found",
+    Kind.INVALID_REQUEST: r"\b(item|response|file|conversation|container)s?\b(?!.*model).{0,40}\w[-_]\w.{0,160}not found",
 }
 _PATTERNS = {kind: re.compile(re.sub(r"\n\s*", "", pattern)) for kind, pattern in _WORDING.items()}
 
@@ -69,9 +69,13 @@ _IMPLIED_STATUS = {
 
 _PREFILL = re.compile(
     r"prefill|last (role|message)|ending with a model turn|end with (a user|trailing white)|continue_final_message"
+    r"|used with prefix|prefix is only available"
 )
 _HISTORY = re.compile(r"signature|encrypted.content|redacted_thinking|items? with id|required 'reasoning' item")
 _UNSUPPORTED = re.compile(r"unsupported|not support|unknown|unrecogni[sz]ed|extra.(forbidden|inputs)|deprecated")
+_LIMIT_TOO_HIGH = re.compile(
+    r"\b(max_(?:completion_|output_)?tokens)\b.{0,60}(?:maximum|at most|less than|valid range)"
+)
 _QUOTED_NAME = re.compile(r"""(?:['"`]|^|supplied: )(?!body\b)([a-z][a-z_]+)(?:['"`:]|$)""")
 
 
@@ -131,6 +135,8 @@ def _refused(param: str | None, text: str) -> str | None:
         return "prefill"
     if _HISTORY.search(text):
         return "history"
+    if not param and (limit := _LIMIT_TOO_HIGH.search(text)):
+        return limit[1]
     if _UNSUPPORTED.search(text) or param in ("max_tokens", "max_completion_tokens", "max_output_tokens"):
         quoted = _QUOTED_NAME.search(text)
         return param or (quoted[1] if quoted else None)

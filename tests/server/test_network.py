@@ -1,0 +1,65 @@
+"""HTTP proxies and private certificate authorities."""
+
+import asyncio
+import shlex
+import shutil
+import ssl
+import subprocess
+
+import pytest
+
+from tests.support.answer import TEXT
+from tests.support.clients import ask, ask_in_vain
+from tests.support.scripts import model
+
+pytestmark = pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+
+
+async def pipe(reader, writer):
+    try:
+        while data := await reader.read(1 << 16):
+            writer.write(data)
+    except OSError:
+        pass
+    writer.close()
+
+
+async def listen(stack, destination, **options):
+    """A server that passes each connection on to the port that `destination` finds for it."""
+
+    async def handle(reader, writer):
+        onward_reader, onward_writer = await asyncio.open_connection("127.0.0.1", await destination(reader, writer))
+        await asyncio.gather(pipe(reader, onward_writer), pipe(onward_reader, writer))
+
+    server = await asyncio.start_server(handle, "127.0.0.1", 0, **options)
+    stack.callback(server.close)
+    return server.sockets[0].getsockname()[1]
+
+
+async def test_https_proxy_no_proxy_and_a_private_ca(stack, upstream, spawn_proxy, start_proxy, tmp_path):
+    key, certificate, tunnels = tmp_path / "key.pem", tmp_path / "certificate.pem", []
+    flags = shlex.split("req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext")
+    names = "subjectAltName=DNS:localhost,IP:127.0.0.1"
+    subprocess.run(["openssl", *flags, names, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(certificate, key)
+    server = await upstream(model())
+
+    async def to_upstream(reader, writer):
+        return int(server.url.rpartition(":")[2].removesuffix("/v1"))
+
+    async def tunnel(reader, writer):
+        tunnels.append((await reader.readuntil(b"\r\n\r\n")).split()[1].decode())
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        return tls_port
+
+    tls_port, proxy_port = await listen(stack, to_upstream, ssl=context), await listen(stack, tunnel)
+    hosts = {"a": "127.0.0.1", "b": "localhost"}
+    providers = {name: server.provider(base_url=f"https://{host}:{tls_port}/v1") for name, host in hosts.items()}
+    config = {"provider": providers, "retry": {"max_retries": 0}}
+    assert "SSL_CERT_FILE" in (await ask_in_vain(await start_proxy(config))).problem["message"]
+    variables = {"https_proxy": f"http://127.0.0.1:{proxy_port}", "no_proxy": "localhost"}
+    variables |= {name.upper(): value for name, value in variables.items()}
+    proxy = await spawn_proxy(config, env={"SSL_CERT_FILE": str(certificate), **variables})
+    assert [(await ask(proxy, model=f"{name}/x")).text for name in hosts] == [TEXT, TEXT]
+    assert tunnels == [f"127.0.0.1:{tls_port}"]
