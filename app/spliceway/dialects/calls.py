@@ -36,6 +36,10 @@ class Calls:
                 rest = Rest(asked, left and left + (tokens(asked.anchor) + _PREFACE_TOKENS if asked.anchor else 0))
         try:
             return fit(request, target, self._primary, self._ledger, rest, without), splice
+        except Fault as fault:
+            if fault.failure.refused == "prefill" and "prefill" not in without:
+                return self.make(target, without | {"prefill"})
+            raise
         except RecursionError:
             raise ApiError(400, "The request body is nested too deeply.", "invalid_json") from None
 
