@@ -44,6 +44,9 @@ class ChatWriter(Translator):
         trailer = []
         if self.native:
             for frame in frames:
+                if not self.relaying and any(isinstance(part, Fragment) for part in frame.parts or ()):
+                    # A splice may have rewritten any one fragment, so the call is written anew, once and whole.
+                    frame.data = b""
                 if frame.data and (chunk := frame.event):
                     self._last_usage = frame if chunk.usage else self._last_usage
                     if any(choice.finish_reason for choice in chunk.choices or ()):
