@@ -40,7 +40,8 @@ class AnthropicWriter(Translator):
         return set()
 
     @cached_property
-    def _call_blocks(self) -> dict[int, int]:
+    def _calls(self) -> dict[int, tuple[int, list[str]]]:
+        """The calls whose blocks are open: each one's block, and its arguments so far."""
         return {}
 
     def attach(self, source: Source) -> None:
@@ -112,10 +113,13 @@ class AnthropicWriter(Translator):
         out = b""
         if first:
             out = self._begin({"type": "tool_use", "id": call.id, "name": call.name, "input": {}})
-            self._call_blocks[call.index] = self._index
-        index = self._call_blocks[call.index]
+            self._calls[call.index] = self._index, []
+        elif call.index not in self._calls:
+            return b""
+        index, sent = self._calls[call.index]
+        sent.append(arguments)
         out += self._delta(index, {"type": "input_json_delta", "partial_json": arguments})
-        return out + self._close({index}) if last else out
+        return out + self._close({self._calls.pop(call.index)[0]}) if last else out
 
     def insert(self, body: wire.Json) -> bytes:
         return self._begin(body) + self._close({self._index})
@@ -156,8 +160,11 @@ class AnthropicWriter(Translator):
         return _event("message_start", message=self._message(self.source.reader.usage or Usage()))
 
     def _begin(self, block: wire.Json) -> bytes:
-        # Calls that stream live can interleave, so they stay open to the end.
-        out = self._start() + self._close(self._open.difference(self._call_blocks.values()))
+        # Clients expect one block at a time, but live calls can interleave, so an unfinished one stays open.
+        for call, (_, sent) in list(self._calls.items()):
+            if wire.is_object("".join(sent)):
+                del self._calls[call]
+        out = self._start() + self._close(self._open.difference(index for index, _ in self._calls.values()))
         self._index, self._kind = self._index + 1, block["type"]
         self._open.add(self._index)
         return out + _event("content_block_start", index=self._index, content_block=block)
