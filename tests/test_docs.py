@@ -1,0 +1,38 @@
+"""The docs agree with the product."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+from spliceway.config.loading import load
+from spliceway.config.presets import presets
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "bench/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_the_configuration_reference_is_current():
+    generator = runpy.run_path(str(ROOT / "docs/generate.py"))
+    assert generator["PAGE"].read_text("utf-8") == generator["page"](), "run: uv run python docs/generate.py"
+
+
+def test_every_config_in_the_docs_loads(tmp_path, monkeypatch):
+    blocks = [b for page in PAGES for b in re.findall(r"```yaml\n(provider:.*?)```", page.read_text("utf-8"), re.S)]
+    assert blocks
+    for block in blocks:
+        for name in [*re.findall(r"\$\{(\w+)\}", block), *(n for p in presets().values() for n in p.key_variables)]:
+            monkeypatch.setenv(name, "key")
+        (tmp_path / "config.yaml").write_text(re.sub(r"\$\{file:.*?\}", "key", block))
+        assert not load(tmp_path / "config.yaml").warnings
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
