@@ -117,7 +117,7 @@ class Client:
         if self._keepalive:
             headers, data = self._keepalive()
             if not data:
-                self._keepalive = None
+                self._sent_at = monotonic()
                 return
             if not self.status:
                 await self.start(headers)

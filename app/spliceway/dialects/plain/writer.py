@@ -2,7 +2,6 @@ from spliceway.core import sse
 from spliceway.core.failure import ApiError
 from spliceway.core.frames import Ending, Frame
 from spliceway.dialects.plain.reader import PlainReader
-from spliceway.dialects.plain.request import SPEECH
 from spliceway.dialects.reader import Framing
 from spliceway.dialects.writer import Source, Writer
 
@@ -30,8 +29,8 @@ class PlainWriter(Writer):
         return body or b""
 
     def keepalive(self, source: Source | None) -> bytes:
-        # Anything added to audio would be played.
-        return b"" if self.request.path == SPEECH else super().keepalive(source)
+        # Until output begins, the reply may yet turn out to be audio or a whole body, whatever was asked for.
+        return super().keepalive(source) if self.began and self._events else b""
 
     def fail(self, error: ApiError) -> bytes:
         return super().fail(error) if self._events else b""
