@@ -157,6 +157,16 @@ async def test_a_streamed_transcript_is_whole_or_raises(chain, done):
             [event async for event in stream]
 
 
+async def test_a_slow_transcriber_that_ignores_stream_is_not_lost(chain):
+    async def whole(call):
+        await asyncio.sleep(0.25)
+        call.reply(200, json.dumps({"text": "Hi"}, indent=1))
+
+    proxy = await chain(whole, keepalive=0.1)
+    form = {"data": {"model": "a/x", "stream": "true"}, "files": {"file": FILE}}
+    assert (await proxy.http.post("/v1/audio/transcriptions", **form)).json() == {"text": "Hi"}
+
+
 async def test_speech_is_relayed_as_it_comes(chain):
     heard = asyncio.Event()
 

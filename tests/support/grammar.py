@@ -115,7 +115,7 @@ _DELTAS = {"text": ("text", "citations"), "thinking": ("thinking", "signature"),
 
 
 def _anthropic(stream: list[Json], failed: bool) -> None:
-    stream = [event for event in stream if event["type"] != "ping"]
+    stream = [event for event in stream if event["type"].startswith(("message_", "content_block_", "error"))]
     if failed:
         assert stream.pop()["type"] == "error"
         if not stream:
