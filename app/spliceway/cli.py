@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import sys
 from typing import Any
 
@@ -36,6 +37,9 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A model's name need not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     root = parser()
     options: dict[str, Any] = vars(root.parse_args())
     if options.pop("version"):

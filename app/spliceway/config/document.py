@@ -15,6 +15,14 @@ Key = tuple[str | int, ...]
 
 MAX_NODES = 200_000
 _VARIABLE = re.compile(r"\$(\$?)\{([^}]*)\}")
+_SYNTAX_HINTS = {
+    "```": "Remove the Markdown fence.",
+    "\xa0": "There is a no-break space here; type an ordinary one.",
+    "[“”‘’]": "Use straight quotes.",
+    r"^\s*/[/*]": "Comments start with #.",
+    r"^ *\t": "Indent with spaces, not tabs.",
+    r"[\[{].*\$\{": 'Inside [ ] or { }, put quotes around "${NAME}".',
+}
 _MERGE_TAG = "tag:yaml.org,2002:merge"
 _NULL_TAG = "tag:yaml.org,2002:null"
 
@@ -113,13 +121,9 @@ def _syntax_error(name: str, error: yaml.YAMLError, data: bytes) -> str:
     if not isinstance(error, yaml.MarkedYAMLError) or not error.problem_mark:
         return f"{name}: the file is not UTF-8 text, or holds a control character. Save it as UTF-8"
     number = error.problem_mark.line
-    line = b"".join(data.splitlines()[number : number + 1])
-    hints = {
-        b"\t": " Indent with spaces, not tabs.",
-        b"${": ' Inside [ ] or { }, put quotes around "${NAME}".',
-        "“".encode(): " Use straight quotes.",
-    }
-    hint = next((text for sign, text in hints.items() if sign in line), "")
+    # The parser often stumbles only on the line after the mistake.
+    near = b"\n".join(data.splitlines()[max(0, number - 1) : number + 1]).decode(errors="replace")
+    hint = next((f" {text}" for sign, text in _SYNTAX_HINTS.items() if re.search(sign, near, re.MULTILINE)), "")
     opened = error.context_mark and error.context_mark.line != number
     context = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark and opened else ""
     return f"{name}: line {number + 1}: not valid YAML or JSON: {error.problem}{context}.{hint}"
