@@ -12,7 +12,7 @@ from spliceway.dialects.request import Rest, ToolName, read
 from tests.support.answer import APIS
 from tests.vendors import rules
 from tests.vendors.conversations import CONVERSATIONS, PNG, SCHEMA
-from tests.vendors.fitting import CLAUDE, DEEPSEEK, GEMINI, GPT, HI, OLD_CLAUDE, VENDORS, request, send, unfit
+from tests.vendors.fitting import CLAUDE, DEEPSEEK, GEMINI, GPT, HI, MISTRAL, OLD_CLAUDE, VENDORS, request, send, unfit
 from tests.vendors.sdk_types import misfit
 
 TOOLS = CONVERSATIONS["chat"]()["tools"]
@@ -149,7 +149,10 @@ def test_a_pdf_and_a_tools_image_cross_every_api():
     for api, body in (("chat", as_chat), ("responses", as_responses)):
         back = send(request(api, **body), CLAUDE)
         assert back["messages"][0]["content"][1] == pdf and PNG in str(back["messages"][2])
-    assert "files" in unfit(request("anthropic", **fields), GEMINI)
+    link = "data:application/pdf;base64,JVBE"
+    for to, part in ((GEMINI, {"image_url": {"url": link}}), (MISTRAL, {"document_url": link})):
+        assert send(request("chat", **as_chat), to)["messages"][1]["content"][1] == {"type": next(iter(part)), **part}
+    assert "files" in unfit(request("anthropic", **fields), "ollama/x")
 
 
 def test_a_schema_is_enforced_in_each_api():
@@ -174,6 +177,9 @@ def test_what_claude_cannot_enforce_of_a_schema_is_never_lost_in_silence():
         "additionalProperties": False,
     }
     assert sent.notes == ["the schema's bounds are described, not enforced"]
+    either = {"type": "object", "properties": {"a": {"type": "object", "oneOf": [SCHEMA]}}}
+    sent = send(request("chat", response_format=schema_format(either)), CLAUDE)
+    assert sent["output_config"]["format"]["schema"]["properties"] == {"a": {"anyOf": [SCHEMA]}}
     for inner in ({"$ref": "#"}, {"type": "object", "additionalProperties": {"type": "string"}}):
         schema = {"type": "object", "properties": {"a": inner}}
         assert "recursive" in unfit(request("chat", response_format=schema_format(schema)), CLAUDE)

@@ -2,14 +2,14 @@
 
 import json
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any
 
 import pytest
 
 from spliceway.config.presets import presets
-from spliceway.config.quirks import Quirks
+from spliceway.config.providers import Resolved
+from spliceway.config.schema import Policy, Provider
 from spliceway.config.target import Target
 from spliceway.core.failure import Fault, Kind
 from spliceway.core.ledger import Ledger
@@ -28,14 +28,12 @@ HI = [{"role": "user", "content": "Hi"}]
 def target(name: str) -> Target:
     """A provider is a preset's name, or the name of an API for a server with no preset, with any suffix."""
     provider, model = name.split("/", 1)
-    if not (preset := presets().get(provider)):
+    if provider in presets():
+        section = Provider(base_url=presets()[provider].base_url or "http://server.test/openai/v1", api_key="k")
+    else:
         api = "anthropic" if provider.startswith("messages") else provider.partition("-")[0]
-        return Target(name, provider, model, "http://server.test/v1", api)
-    quirks = dict(preset.quirks)
-    for glob, more in preset.models.items():
-        quirks |= more if fnmatchcase(model, glob) else {}
-    url = preset.base_url or "http://server.test/openai/v1"
-    return Target(name, provider, model, url, preset.api, provider, quirks=Quirks(**quirks))
+        section = Provider(base_url="http://server.test/v1", api=api)
+    return Resolved(provider, section, Policy()).target(model, listed=True, others=set())
 
 
 def request(api: str, headers: dict[str, str] | None = None, **fields: Any) -> Request:

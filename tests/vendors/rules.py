@@ -142,6 +142,7 @@ def _google(body: Json, path: str) -> None:
     messages = body["messages"]
     require(messages[-1]["role"] != "assistant", "Requests ending with a model turn are not supported.")
     require(all(m.get("name") for m in messages if m["role"] == "tool"), "function_response.name: cannot be empty.")
+    require("'type': 'file'" not in str(messages), "Invalid content part type: file")
     start = max(n for n, message in enumerate(messages) if message["role"] == "user")
     for message in messages[start:]:
         for call in _calls([message])[:1]:
@@ -160,7 +161,9 @@ def _mistral(body: Json, path: str) -> None:
         extra |= message.keys() - {"role", "content", *by_role[message["role"]].split()}
     extra |= {key for call in _calls(messages) for key in call} - {"id", "type", "function", "index"}
     require(not extra, f"extra_forbidden: Extra inputs are not permitted: {sorted(extra)}", status=422)
-    _typed("chat", body, "prefix", "top_k", "index")
+    # Its own part for a PDF has no place in OpenAI's types.
+    if "document_url" not in str(messages):
+        _typed("chat", body, "prefix", "top_k", "index")
     for call in _calls(messages):
         require(re.fullmatch(r"[a-zA-Z0-9]{9}", call["id"]), "Tool call id must have a length of 9.", code="3280")
     roles = [message["role"] for message in messages]

@@ -29,7 +29,7 @@ def mind(turns):
 def next_turns(api, final):
     """The reply as an SDK's user puts it in the history, and the results of its calls."""
     if api == "chat":
-        message = final.choices[0].message.model_dump(exclude_unset=True)
+        message = final.choices[0].message.model_dump(exclude_none=True)
         for call in message["tool_calls"]:
             # The stream helper adds these, and they are no part of a request.
             call.pop("index", None), call["function"].pop("parsed_arguments", None)

@@ -1,5 +1,5 @@
 # Vendors as data. quirks.py says what each quirk means, and docs/providers.md how each fact was checked.
-# Under `models`, every glob that matches applies, in order. A vendor's own quirks describe its newest
+# Under `models`, every glob that matches applies, in order. The broadest globs describe a family's newest
 # models, so that an id which is not listed yet is treated like them.
 
 openai:
@@ -94,7 +94,8 @@ google:
     efforts: [low, medium, high]
     takes: [extra_body, modalities, audio]
     refuses: [store, metadata, seed, frequency_penalty, logit_bias, logprobs, top_logprobs]
-    lacks: [files]
+    refuses_in_messages: &echoed [refusal, annotations, audio, parsed, reasoning_details]
+    file_part: image_url
   models:
     "*gemini-*": {max_output: 65536}
     "*gemini-2.5-flash*": {efforts: [none, low, medium, high]}
@@ -126,7 +127,7 @@ groq:
     all_required: true
     efforts: []
     refuses: [n, logprobs, top_logprobs, logit_bias]
-    refuses_in_messages: &echoed [refusal, annotations, audio, parsed, reasoning_details]
+    refuses_in_messages: *echoed
     lacks: [files, audio]
   models:
     "*gpt-oss*": {efforts: [low, medium, high], max_output: 65536, lacks: [images, files, audio]}
@@ -149,7 +150,7 @@ mistral:
     takes: [prediction, prompt_cache_key, top_k, repetition_penalty]
     refuses: [stream_options, user, seed, store, logit_bias]
     refuses_in_messages: [name, refusal, annotations, audio, parsed, function_call, reasoning, reasoning_details]
-    lacks: [files]
+    file_part: document_url
 
 deepseek:
   base_url: https://api.deepseek.com

@@ -46,6 +46,8 @@ class Quirks(Section):
     """Fields of a chat message that are refused and left out. Clients echo those that other vendors wrote."""
     lacks: list[Literal["tools", "images", "files", "audio", "schema"]] = []
     """What the model cannot do. As a fallback it is skipped for a request that needs one of these."""
+    file_part: Literal["file", "image_url", "document_url"] = "file"
+    """The type of chat part in which a PDF is taken."""
     limit_name: Literal["max_tokens", "max_completion_tokens"] | None = None
     """The name under which a chat upstream takes the token limit. By default, the one that the client used."""
     max_output: Annotated[int, Field(gt=0)] | None = None

@@ -80,11 +80,15 @@ class Closed:
         self.schema: Json = _rewrite(schema, self._close)
 
     def _close(self, node: Json) -> Json:
-        if _is_object(node):
-            self.impossible |= bool(node.get("additionalProperties", "properties" not in node))
-            node["additionalProperties"] = False
         if "oneOf" in node and "anyOf" not in node:
             node["anyOf"] = node.pop("oneOf")
+        if "anyOf" in node:
+            # It is refused beside other keywords. Its options normally repeat the type.
+            self.impossible |= "properties" in node
+            node.pop("type", None)
+        elif _is_object(node):
+            self.impossible |= bool(node.get("additionalProperties", "properties" not in node))
+            node["additionalProperties"] = False
         refused = {key: node.pop(key) for key in list(node) if not _enforced(key, node[key])}
         if bounds := {key: value for key, value in refused.items() if key in _BOUNDS}:
             self.loosened = True

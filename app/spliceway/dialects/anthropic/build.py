@@ -128,7 +128,7 @@ def _tools(toolbox: Toolbox, draft: Draft) -> list[Json]:
         schema, strict = parameters(tool), None
         if tool.strict:
             closed = Closed(schema)
-            if room and not closed.loosened and not closed.impossible:
+            if room and not closed.loosened and not closed.impossible and "type" in closed.schema:
                 schema, strict, room = closed.schema, True, room - 1
             else:
                 draft.note("a tool's schema is not enforced")

@@ -7,6 +7,7 @@ from spliceway.core.wire import Json
 from spliceway.dialects import fields
 from spliceway.dialects.draft import Draft, Skimmed, dicts
 from spliceway.dialects.needs import dig
+from spliceway.dialects.prompt import media
 from spliceway.dialects.tools import ID_FORMS, CallIds
 
 # Google's documented stand-in for the signature of a call that Gemini did not make.
@@ -25,6 +26,7 @@ class _Call(Struct, gc=False):
 
 class _Message(Skimmed):
     name: Raw = _ABSENT
+    content: Raw = _ABSENT
     tool_calls: list[_Call] | None = None
     reasoning_content: Raw = _ABSENT
 
@@ -40,9 +42,8 @@ class _CommonCall(_Call, forbid_unknown_fields=True):
 
 
 class _CommonMessage(_Message, forbid_unknown_fields=True):
-    """Decodes only if the message holds nothing but text and the fields that every vendor takes."""
+    """Decodes only if the message holds nothing but the fields that every vendor takes."""
 
-    content: str | None = None
     tool_call_id: Raw = _ABSENT
     tool_calls: list[_CommonCall] | None = None  # type: ignore[assignment]
 
@@ -59,7 +60,7 @@ def fit_history(draft: Draft) -> None:
     ids, names = CallIds(quirks.tool_ids if remap else None), dict[str, object]()
     for index, message in enumerate(messages):
         if not draft.direct:
-            _check_content(draft, message)
+            _fit_content(draft, message)
         if draft.guarded:
             flag = quirks.prefill_flag if draft.prefilled and index == len(messages) - 1 else None
             _keep_common(message, flag)
@@ -85,9 +86,10 @@ def _is_fine(draft: Draft) -> bool:
     quirks = draft.quirks
     if quirks.plain and not draft.guarded and not draft.translated and "history" not in draft.without:
         return draft.home or b'"file_id"' not in draft.request.body
-    careful = draft.guarded or quirks.refuses_in_messages or not draft.home or (quirks.lacks and not draft.direct)
-    messages = draft.skim("messages", _SKIM_COMMON if careful else _SKIM)
+    messages = draft.skim("messages", _SKIM_COMMON if quirks.refuses_in_messages or not draft.home else _SKIM)
     if messages is None or "history" in draft.without:
+        return False
+    if not draft.direct and any(bytes(memoryview(message.content)[:1]) == b"[" for message in messages):
         return False
     ids = [call.id for message in messages if message.tool_calls for call in message.tool_calls]
     if not all(map(ID_FORMS[quirks.tool_ids].fullmatch, ids)) or (draft.guarded and len(set(ids)) < len(ids)):
@@ -113,10 +115,14 @@ def _is_fine(draft: Draft) -> bool:
     return True
 
 
-def _check_content(draft: Draft, message: Json) -> None:
+def _fit_content(draft: Draft, message: Json) -> None:
     for part in dicts(message.get("content")):
         fields.check_lacks(draft, _NEEDS.get(str(part.get("type")), ""))
         fields.check_file(draft, dig(part, "file", "file_id"))
+        if (kind := draft.quirks.file_part) != "file" and isinstance(data := dig(part, "file", "file_data"), str):
+            link = media("file", data).link
+            del part["file"]
+            part |= {"type": kind, kind: {"url": link} if kind == "image_url" else link}
     if not draft.home and dig(message, "audio", "id"):
         draft.object_to(f"the history names audio that only {draft.primary.provider} holds")
 
