@@ -3,28 +3,36 @@
 from __future__ import annotations
 
 import re
-from os.path import commonprefix
 
 from spliceway.core.cut import Cut
 
+LOOK = 48
+"""How many characters of new text the cues need."""
+
+_CJK = "\u2e80"  # From here up, scripts put no space between words.
 _WORD = re.compile(r"\w+")
-# A model talking about the interruption.
 _ASIDE = re.compile(
-    r"\bhere(?:'s|’s| is| are) the (?:rest|remain|continu)|\bthe rest of (?:it|(?:my|the) (?:answer|response|reply))\b"
-    r"|\b(?:answer|response|reply|message|I) (?:was|got) (?:cut|interrupted|truncated)|\bwhere (?:I|we|it) (?:left off|stopped)"
-    r"|\b(?:sorry|apologi[sz]e|apologies) (?:for|about) (?:that|the (?:interruption|cut|confusion))|[(\[]continu\w+[)\]]",
+    r"\bhere(?:'s|’s| is| are) the (?:rest|remain|continu)"
+    r"|\bthe rest of (?:my|the) (?:answer|response|reply)\b"
+    r"|\b(?:answer|response|reply|message|I) (?:was|got) (?:cut off|interrupted|truncated)"
+    r"|\bfrom where (?:I|we|it) (?:left off|stopped)"
+    r"|\b(?:sorry|apologi[sz]e|apologies) (?:for|about) the (?:interruption|cut|confusion)"
+    r"|[(\[]continu(?:ed|ing)[)\]]",
     re.IGNORECASE,
 )
 _COURTESY = re.compile(
-    r"\W*(?:sure|certainly|of course|ok(?:ay)?|absolutely|(?:I'm |I am )?sorry|(?:my |I )?apolog\w+|continu(?:ing|ed|ation))\b",
+    r"\W*(?:(?:sure|certainly|of course|ok|okay|absolutely)(?: thing)?[,.!:]"
+    r"|(?:I'm |I’m |I am )?sorry\b|(?:my |I )?apolog|continu(?:ing|ed|ation)\b)",
     re.IGNORECASE,
 )
-# What a model puts between a preface and the text: a rule, a fence, a quote mark, an ellipsis.
-_DRESSING = re.compile(r"(?:\s|^---$|^(?:```|~~~)\w*$|\.\.\.|[…\"“«「'‘`*>]|<\w+>)*", re.MULTILINE)
-_SENTENCE = re.compile(r"[^\W\d_](?:[^\W_]|['’])*[,!]?(?: (?:[^\W_]|['’])+,?){2}")
+# What a model puts between a preface and the text: a rule, a fence, a quote mark, a tag, an ellipsis.
+_DRESSING = re.compile(r"(?:\s|^---$|^(?:```|~~~)\w*$|\.\.\.|[…\"“«「]|\*\*|<\w+>)*+", re.MULTILINE)
+_SENTENCE = re.compile(r"\w[^\WA-Z\d_]+(?:['’]\w+)?[,!]?(?: [^\W_]+,?){2}")
+_PLAIN_WORD = re.compile(r"[^\W\d_]{1,16}(?:[ ,:!'’]|$)")
 
 
 def is_aside(text: str) -> bool:
+    """Whether a model is talking about the interruption."""
     return bool(_ASIDE.search(text))
 
 
@@ -33,66 +41,96 @@ def is_preface(lead: str) -> bool:
     if _DRESSING.fullmatch(lead):
         return True
     first, _, others = lead.strip().partition("\n")
-    if _ASIDE.search(lead) or _COURTESY.match(lead):
+    if is_aside(lead) or (_COURTESY.match(lead) and _DRESSING.fullmatch(others)):
         return bool(re.search(r"[.!:,\n)\]]", lead[-12:]))
     announces = first.rstrip().endswith((":", "：")) and lead[0].isalpha() and not lead[0].islower()
     return announces and lead.startswith("\n\n", len(first)) and bool(_DRESSING.fullmatch(others))
 
 
-def wraps(lead: str, cut: Cut) -> bool:
-    """Whether `lead` opens a quote, tag or fence, whose other end would reach the client."""
-    fences = len(re.findall("```|~~~", lead))
-    if fences % 2 and not cut.in_fence:
-        return True
-    return bool(re.search(r"(?:[\"“«「'‘`*]|<\w+>\s*)(?:\.\.\.|…)? ?\Z", lead))
+def rewords(lead: str, repeated: int, cut: Cut) -> bool:
+    """Whether `lead` is the start of the cut sentence in other words, before `repeated` characters of its end."""
+    if repeated < 20 or not cut.in_sentence or not lead[0].isupper() or re.search(r"[.!?:]\s|\n", lead):
+        return False
+    old = set(_WORD.findall(cut.text[-repeated - 400 :].lower()))
+    words = _WORD.findall(lead.lower())[:-1]
+    return "\n" not in cut.text[-repeated:] and 2 * sum(word in old for word in words) >= len(words)
+
+
+def wrapper(lead: str, cut: Cut) -> str:
+    """The mark that will close a quote, tag or fence that `lead` opens, or "" if it opens none."""
+    if cut.fence is None and len(fences := re.findall("```|~~~", lead)) % 2:
+        return str(fences[-1])
+    opener = re.search(r"(?:([\"“«「]|\*\*)|<(\w+)>\s*)(?:\.\.\.|…)? ?\Z", lead)
+    if not opener:
+        return ""
+    return f"</{opener[2]}>" if opener[2] else opener[1].translate(str.maketrans("“«「", "”»」"))
 
 
 def echoes_marker(rest: str, cut: Cut, before: str, after: str) -> bool:
     """Whether `rest` opens with the mark that closes the anchor in an instruction: `before`, anchor, `after`."""
-    closer = re.match(r"\s*(</\w+>|([^\w\s.,])\2*)", after)
-    if not closer or not re.match(rf"\s*{re.escape(closer[1])}(?:[\s.,]|$)", rest):
+    mark = re.match(r"\s*(</\w+>|\.\.\.|([^\w\s.,])\2*)", after)
+    if not mark or not re.match(rf"{re.escape(mark[0])}(?:[\s.,\"]|$)", rest):
         return False
-    opener = closer[1].replace("</", "<") if closer[1].startswith("</") else before.rstrip()[-len(closer[1]) :]
-    if opener == closer[1]:
+    closer = mark[1]
+    if closer in ("...", "…"):
+        return True
+    opener = closer.replace("</", "<") if closer.startswith("</") else before.rstrip()[-len(closer) :]
+    if opener == closer:
         return cut.text.count(opener) % 2 == 0
-    return cut.text.count(opener) <= cut.text.count(closer[1])
+    return cut.text.count(opener) <= cut.text.count(closer)
 
 
 def breaks_off(rest: str, cut: Cut) -> bool:
-    """Whether a model copied the anchor as a thing apart, and then left the sentence unfinished."""
-    if not cut.in_prose or "\n" in cut.gap or not (cut.text[-1].isalnum() or cut.text[-1] == ","):
+    """Whether `rest` leaves the cut sentence unfinished."""
+    if not cut.in_sentence:
         return False
-    running = len(cut.line.split()) > 14 and not re.match(r"\s*(?:[-*•]|\d+[.)]) ", cut.line)
-    dangling = re.search(r" (?:the|an?|and|of)$", cut.line)
-    return bool((running or dangling) and re.match(r"[ \t]*\n\s*\n", rest))
+    dangling = re.search(r" (the|an|and)$", cut.line)
+    if re.match(r"[ \t]*\n\s*\n|\n\d+\. ", rest):
+        unclosed = cut.line.count("**") % 2 == 1
+        return bool(dangling) or unclosed or (_is_running(cut.line) and cut.text[-1] != ",")
+    return bool(dangling and re.match(r"\.(?:\s|$)" if dangling[1] == "and" else r"[.,](?:\s|$)", rest))
 
 
-def stutters(rest: str, anchor: str) -> bool:
+def starts_over(rest: str, cut: Cut) -> bool:
+    """Whether `rest` is the answer from its start again, in mid-sentence, where no chorus would begin."""
+    old, words = cut.text.lstrip(), rest.lstrip()
+    if not words.startswith(old[:LOOK]) or len(set(old[:LOOK])) < 10 or not cut.in_prose or cut.finished:
+        return False
+    if "\n" not in rest[: len(rest) - len(words)]:
+        return old[0].isupper()
+    return _is_running(old[:400].partition("\n")[0]) or bool(re.search(r"[.!?] ", cut.line))
+
+
+def stutters(rest: str, anchor: str, cut: Cut) -> bool:
     """Whether `rest` says the anchor again, where no refrain would."""
     words = rest.lstrip()
-    if not words.startswith(anchor) or len(set(anchor.split())) < 3 or not anchor[-1].isalnum():
+    if not cut.in_sentence or not words.startswith(anchor) or len(set(anchor)) < 8:
         return False
-    breaks = rest[: len(rest) - len(words)].count("\n")
-    if breaks:
+    if "\n" in rest[: len(rest) - len(words)]:
         return not re.match(r"[^\w\n]*(?:\n|$)", words[len(anchor) :])
-    return not re.search(r"[^\w '’,-]", anchor)
+    return anchor[0].isupper() and anchor[-1] != "," and "\n" not in anchor
+
+
+def _is_running(line: str) -> bool:
+    """Whether `line` is too long for a title or a verse, and no list item: those may end without a stop."""
+    return len(line.split()) > 14 and not re.match(r"\s*(?:[-*•]|\d+[.)]) ", line)
 
 
 def continues_plainly(new: str, cut: Cut) -> bool:
     """Whether text that ignores the anchor is beyond doubt the next words of the sentence."""
-    last = cut.text[-1]
-    if not cut.in_prose or "\n" in cut.gap or not (last.isalpha() or last == ","):
-        return False
     opening = re.match(r"(,? ?)(\w)", new)
-    if not opening or not opening[2].islower() or opening[1] not in ((" ", "") if cut.gap else (" ", ", ")):
+    if not cut.in_sentence or cut.half or not opening or not opening[2].islower():
         return False
-    if (last == "," and new[0] == ",") or is_aside(new) or _COURTESY.match(new):
+    spaces = ("", " ") if cut.gap else (" ",) if cut.text[-1] == "," else (" ", ", ")
+    if opening[1] not in spaces or is_aside(new) or _COURTESY.match(new) or new.strip()[:16] in cut.text:
         return False
     return not _repeats(_WORD.findall(new.lower()), _WORD.findall(cut.text[-400:].lower()))
 
 
 def _repeats(new: list[str], old: list[str]) -> bool:
-    if not old or new[0] in old[-4:] or (len(old[-1]) > 3 and old[-1] in new[:8]) or new[0].startswith(old[-1]):
+    if not old or new[0] in old[-4:] or (len(old[-1]) > 3 and old[-1] in new[:8]):
+        return True
+    if new[0].startswith(old[-1]) or new[0] in old[-1]:
         return True
     recent, opening = f" {' '.join(old)} ", f" {' '.join(new)} "
     runs = [new[:3], *(new[i : i + 4] for i in range(len(new) - 3))]
@@ -101,28 +139,29 @@ def _repeats(new: list[str], old: list[str]) -> bool:
 
 def opens_a_turn(new: str, cut: Cut) -> bool:
     """Whether the reply to a prefill is a message of its own, as when a server ignores the prefill."""
-    if is_aside(new):
+    if is_aside(new) or starts_over(new, cut):
         return True
     if new[0].isspace():
         return False
-    shared = commonprefix([new, cut.text.lstrip()])
-    if len(shared.encode()) >= 10 and len(set(filter(str.isalpha, shared))) > 2:
-        return True
-    last = cut.text[-1]
-    if new.startswith("```") and last != "`":
-        return True
-    if cut.in_prose and new[0] == "#":
-        return new.lstrip("#").startswith(" ") and len(cut.line.split()[-1]) > 1
-    if not new[0].isupper():
+    last, opening = cut.text[-1], cut.text.lstrip()[: 10 if cut.text[:10].isascii() else 4]
+    if (new.startswith(opening) and len(set(filter(str.isalpha, opening))) > 2) or re.match("```[^`]", new):
+        return last not in "`/"
+    *before, stem = _WORD.findall(cut.text[-4000:]) or [""]
+    if last.isalpha() and new[0].isalpha() and stem + _WORD.findall(new)[0] in before:
         return False
-    if _COURTESY.match(new) and last not in "\"“'‘":
-        return True
     if cut.in_prose:
+        return _glued(new, cut)
+    return last not in "\"'`*>([" and new[0].isupper() and bool(_SENTENCE.match(new) or _COURTESY.match(new))
+
+
+def _glued(new: str, cut: Cut) -> bool:
+    """Whether `new` begins a sentence or a heading, or repeats a phrase, where a space would have to come first."""
+    last, word = cut.text[-1], cut.line.split()[-1]
+    if last in "“‘«(*/" or (last in "-–—" and len(word) > 1) or not word.strip("\"'(*"):
+        return False
+    if re.match(r"#+ |\*\*\w|1\. \S", new) and last < _CJK:
+        return word[-2:].islower()
+    if new[0].isupper() and last < _CJK and _PLAIN_WORD.match(new):
         # A capital can follow a letter in a name such as JavaScript, but so can a new answer.
-        known = cut.line.split()[-1] + re.split(r"\W", new)[0] in cut.text
-        return not known and (
-            last.islower()
-            or last in ",;:!?)"
-            or bool(_SENTENCE.match(new) and new[1].islower() and (last.isalnum() or last == "."))
-        )
-    return last not in "\"'`#*>([" and bool(_SENTENCE.match(new)) and new[1].islower()
+        return last.islower() or last in ",;:!?)" or bool(_SENTENCE.match(new) or _COURTESY.match(new))
+    return last.isalpha() and new[0].isalpha() and len(new) >= 12 and f" {new[:12]}" in cut.text[-400:]

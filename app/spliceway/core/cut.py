@@ -21,15 +21,15 @@ def pair_surrogates(text: str) -> tuple[str, str]:
     return (text[:-1], text[-1]) if "\ud800" <= text[-1] <= "\udbff" else (text, "")
 
 
-def inside_fence(text: str) -> bool:
-    """Whether a Markdown code block is open at the end of `text`."""
-    opened = ""
-    for mark, info in _FENCE.findall("\n" + text):
+def open_fence(text: str) -> int | None:
+    """Where the Markdown code block that is still open at the end of `text` begins."""
+    opened = None
+    for fence in _FENCE.finditer("\n" + text):
         if not opened:
-            opened = "" if "`" in info else mark
-        elif mark.startswith(opened) and not info.strip():
-            opened = ""
-    return bool(opened)
+            opened = None if "`" in fence[2] else fence
+        elif fence[1].startswith(opened[1]) and not fence[2].strip():
+            opened = None
+    return opened.start() if opened else None
 
 
 class Cut:
@@ -48,13 +48,18 @@ class Cut:
         return self.text[-400:].rpartition("\n")[2]
 
     @cached_property
-    def in_fence(self) -> bool:
-        return inside_fence(self.text)
+    def fence(self) -> int | None:
+        return open_fence(self.text)
 
     @cached_property
     def in_prose(self) -> bool:
         """Whether the habits of sentences can be expected at the cut, as they cannot in code or a table."""
-        return not _CODE_MARK.search(self.line) and not self.in_fence
+        return not _CODE_MARK.search(self.line) and self.fence is None
+
+    @cached_property
+    def in_sentence(self) -> bool:
+        """Whether the cut is in prose, after a word or a comma, with no line break sent."""
+        return (self.text[-1].isalnum() or self.text[-1] == ",") and "\n" not in self.gap and self.in_prose
 
     @cached_property
     def finished(self) -> bool:
@@ -68,7 +73,7 @@ class Cut:
                 return False
             if self.text[-1] in "]}":
                 return True
-        return bool(_CLOSING.search(self.line)) and not _LIST_NUMBER.fullmatch(self.line) and not self.in_fence
+        return bool(_CLOSING.search(self.line)) and not _LIST_NUMBER.fullmatch(self.line) and self.fence is None
 
     def unique_tail(self, shortest: int) -> int:
         """The least length, from `shortest` up, at which the end of `text` occurs nowhere else in it."""

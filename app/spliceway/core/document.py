@@ -22,7 +22,7 @@ def complete(sent: str, rest: str, schema: object) -> str:
         raise SeamError("the continued document is not valid JSON") from None
     # A fence or a remark can be dropped. More JSON means that the model closed the document too soon.
     after = text[end:]
-    if sent[end:].strip() or re.match(r'\s*[,:\]}"]|[^\s`]', after):
+    if sent[end:].strip() or re.match(r'\s*[,:\[\]{}"]|[^\s`]', after):
         raise SeamError("the continued document goes on after its end")
     if schema is False or (schema and isinstance(schema, dict)):
         _validate(document, schema)
@@ -33,7 +33,7 @@ def _refuse(constant: str) -> NoReturn:
     raise ValueError(constant)
 
 
-def _validate(document: object, schema: Any) -> None:
+def _validate(document: Any, schema: Any) -> None:
     from jsonschema import Draft202012Validator, validators
     from referencing import Registry
 

@@ -1,25 +1,20 @@
 """Where a second model's text joins a cut answer.
 
-A Seam holds the head of the new text until it knows where the part that the client lacks begins. It then checks
-the first words of that part, and releases it. docs/seam.md has the rules.
+A Seam holds the head of the new text until an Aligner has found the cut in it. It then checks the first words
+after the cut, settles the white space between old and new, and releases them. docs/seam.md has the rules.
 """
 
 from __future__ import annotations
 
-import re
-
 from spliceway.core import cues
-from spliceway.core.cut import Cut, pair_surrogates
+from spliceway.core.align import Aligner, SeamError
+from spliceway.core.cut import Cut, open_fence, pair_surrogates
 from spliceway.core.resume import Resume
 
-_PREFACE = 300  # The most text that may come before the repeated words.
-_LOOK = 48  # How much new text is read to judge a join.
-_BLANK = 4096  # The most white space to wait through.
-_STEP_BACK = 12  # A shorter overlap after a prefill can be chance.
+__all__ = ["Seam", "SeamError"]
 
-
-class SeamError(Exception):
-    """The new text does not join. The reason is a fixed phrase, safe to log."""
+_HOLD = 2000  # The most text to hold after the cut: white space, or a quotation that has not closed.
+_WRAPPED = "the continuation is wrapped in quotes or a fence"
 
 
 class Seam:
@@ -30,137 +25,76 @@ class Seam:
         self._cut = Cut(sent)
         self._asked = asked
         self._structured = structured
-        self._held: list[str] = []
+        self._aligner = Aligner(self._cut, asked.anchor, structured=structured) if asked else None
+        self._rest = ""
+        self._closer = ""
         self._half = ""
-        # While the new text replays the old: where in the old text its next character is expected.
-        self._replay: int | None = None
-        # Whether the repeated part has been dropped, so that all that is held comes after the cut.
-        self._placed = asked is None
 
     def feed(self, text: str) -> str:
         """Take the next delta, and return what the client may now have."""
         if self.joined:
             return text
         text, self._half = pair_surrogates(self._half + text)
-        if not text:
-            return ""
-        self._held.append(text)
-        old, at = self._cut.text, self._replay
-        if at is not None and at + len(text) < len(old) and old.startswith(text, at):
-            self._replay = at + len(text)
-            return ""
-        return self._advance(ended=False) or ""
+        return self._advance(text, ended=False) if text else ""
 
     def end(self, *, tool_call: bool) -> str:
         """The new text is over. Return what is left to release."""
         if self.joined:
             return ""
-        silent = not self._placed and not "".join(self._held).strip()
-        if silent and self._asked and self._asked.instruction is not None:
+        cut, asked = self._cut, self._asked
+        if self._aligner and not self._aligner.held.strip():
             # Skipping the anchor proves nothing, unless the model has moved on from a finished text to its tool.
-            if not (tool_call and self._cut.finished):
+            if asked and asked.anchor and not (tool_call and cut.finished):
                 raise SeamError("the continuation is empty")
-        elif not silent and (rest := self._advance(ended=True)) is not None:
+            self._rest = self._aligner.held
+        elif rest := self._advance("", ended=True):
+            if cut.fence is not None and not tool_call and open_fence(cut.text + cut.gap + rest) == cut.fence:
+                raise SeamError("the continuation stops inside a code block")
             return rest
-        if self._cut.half or not (tool_call or self._cut.finished or self._asked is None):
+        if cut.half or (asked and not tool_call and not cut.finished):
             raise SeamError("the continuation adds nothing to an unfinished answer")
         self.joined = True
-        blank = "".join(self._held)
-        return blank.removeprefix(self._cut.gap) if blank.startswith(self._cut.gap) else ""
+        return self._rest[len(cut.gap) :] if self._rest.startswith(cut.gap) else ""
 
-    def _advance(self, *, ended: bool) -> str | None:
-        new, self._replay = "".join(self._held), None
-        if not self._placed:
-            assert self._asked
-            place = self._after_prefill if self._asked.instruction is None else self._after_instruction
-            rest = place(new, ended)
-            if rest is None:
-                self._held = [new]
-                return None
-            new, self._placed = rest, True
-        self._held = [new]
-        if not new.strip():
-            if len(new) > len(self._cut.gap) + _BLANK:
-                raise SeamError("the continuation is only white space")
-            return None
-        if not ended and self._asked and self._too_early(new):
-            return None
-        self._check(new)
-        rest = self._after_half(self._after_gap(new))
+    def _advance(self, text: str, *, ended: bool) -> str:
+        if self._aligner:
+            if (rest := self._aligner.feed(text, ended=ended)) is None:
+                return ""
+            text, self._closer, self._aligner = rest, self._aligner.closer, None
+        self._rest += text
+        if self._closer:
+            self._unwrap(ended)
+        if self._closer or not self._rest.strip() or (not ended and self._too_early()):
+            if len(self._rest) > len(self._cut.gap) + _HOLD:
+                raise SeamError(_WRAPPED if self._closer else "the continuation is only white space")
+            return ""
+        self._check(self._rest)
+        rest = self._after_half(self._after_gap(self._rest))
         self.joined = True
         return rest + self._half
 
-    def _after_instruction(self, new: str, ended: bool) -> str | None:
-        """What follows the anchor, or all of a plain continuation. None while it is too early to say."""
-        assert self._asked
-        cut, anchor = self._cut, self._asked.anchor
-        if len(anchor) < _STEP_BACK:
-            return self._after_short_anchor(new, anchor, ended)
-        if (found := new.find(anchor)) >= 0:
-            end = found + len(anchor)
-            lead = new[: end - cut.shared_tail(new[:end])]
-            self._check_lead(lead)
-            return new[end:]
-        opening = new.lstrip()[:_LOOK]
-        if (ended or len(opening) == _LOOK) and not self._structured and cues.continues_plainly(new[:_LOOK], cut):
-            return new if new[0] in " ," else cut.gap + new
-        if ended or (len(new) > _PREFACE and not self._replays(new[_PREFACE:])):
-            raise SeamError("the continuation does not reach the cut")
-        return None
+    def _unwrap(self, ended: bool) -> None:
+        """Take out the other end of a quote that the model opened before the anchor."""
+        if self._closer not in '"”':
+            raise SeamError(_WRAPPED)
+        inside, closed, after = self._rest[:_HOLD].partition(self._closer)
+        if closed and (after or ended):
+            # A quote mark that opens, or that may belong to the old text, leaves the right one in doubt.
+            doubt = (after and (inside[-1:] not in ".!?" or not after[0].isspace())) or "“" in inside
+            if doubt or not self._cut.in_prose or self._cut.text.count('"') % 2:
+                raise SeamError(_WRAPPED)
+            self._rest, self._closer = self._rest.replace(closed, "", 1), ""
+        elif ended and len(self._rest) <= _HOLD:
+            self._closer = ""
 
-    def _after_short_anchor(self, new: str, anchor: str, ended: bool) -> str | None:
-        """A few characters can turn up anywhere, even in a preface, so they count only where a line begins."""
-        for line in re.finditer(rf"^\s*{re.escape(anchor)}", new[: _PREFACE + len(anchor)], re.MULTILINE):
-            opening = new[line.end() - len(anchor) :][: 2 * _LOOK]
-            if not ended and len(opening) < 2 * _LOOK:
-                return None
-            if not cues.is_aside(opening.partition("\n")[0]):
-                self._check_lead(new[: line.start()])
-                return new[line.end() :]
-        if ended or len(new) > _PREFACE + len(anchor):
-            raise SeamError("the continuation does not reach the cut")
-        return None
-
-    def _after_prefill(self, new: str, ended: bool) -> str | None:
-        """All of `new`, less an echo of the prefill or a step back into it."""
-        old = self._cut.text
-        for echo in (old, old.lstrip()):
-            if new.startswith(echo):
-                return new[len(echo) :]
-        if not ended and (len(new) < _LOOK or (not new[0].isspace() and self._replays(new))):
-            return None
-        if not ended and old.startswith(new) and self._replays(new):
-            return None
-        if overlap := self._step_back(new):
-            return new[overlap:]
-        if cues.opens_a_turn(new[: 2 * _LOOK], self._cut):
-            raise SeamError("the model ignored the prefill")
-        return new
-
-    def _step_back(self, new: str) -> int:
-        """The length of the last words, if `new` opens with them where it could not be saying them twice."""
-        old = self._cut.text
-        tail = old[-self._cut.unique_tail(_STEP_BACK) :]
-        end = new.find(tail) + len(tail)
-        if new[0].isspace() or end < max(len(tail), _STEP_BACK) or not old.endswith(new[:end]):
-            return 0
-        return end if old[-end - 1 : -end].isspace() and " " in new[:end] else 0
-
-    def _replays(self, text: str) -> bool:
-        """Whether `text` is part of the old text. If so, `feed` follows it from there at no further cost."""
-        found = self._cut.text.find(text)
-        self._replay = found + len(text) if found >= 0 else None
-        return found >= 0
-
-    def _check_lead(self, lead: str) -> None:
-        if len(lead) > _PREFACE or not cues.is_preface(lead):
-            raise SeamError("the continuation rewrites the answer")
-        if not self._structured and cues.wraps(lead, self._cut):
-            raise SeamError("the continuation is wrapped in quotes or a fence")
-
-    def _too_early(self, rest: str) -> bool:
-        assert self._asked
-        return self._asked.instruction is not None and len(rest.lstrip()) < _LOOK
+    def _too_early(self) -> bool:
+        """Whether `_check` needs more text: its usual share, or enough to see a second anchor out."""
+        if not self._asked or not self._asked.anchor or self._structured:
+            return bool(self._asked and self._asked.anchor) and len(self._rest.lstrip()) < 16
+        words, anchor = self._rest.lstrip(), self._asked.anchor
+        return len(words) < cues.LOOK or (
+            len(words) < min(len(anchor) + 4, 300) and words.startswith(anchor[: len(words)])
+        )
 
     def _check(self, rest: str) -> None:
         if not self._asked or self._asked.instruction is None:
@@ -169,27 +103,33 @@ class Seam:
         before, _, after = self._asked.instruction.rpartition(anchor)
         if cues.echoes_marker(rest, cut, before, after):
             raise SeamError("the continuation echoes the instruction")
-        if not self._structured and (cues.stutters(rest, anchor) or cues.breaks_off(rest, cut)):
+        if self._structured:
+            return
+        if cues.is_aside(rest.lstrip()[: cues.LOOK]):
+            raise SeamError("the continuation talks about the interruption")
+        if cues.stutters(rest, anchor, cut) or cues.starts_over(rest, cut) or cues.breaks_off(rest, cut):
             raise SeamError("the continuation repeats the last words but does not go on from them")
 
     def _after_gap(self, rest: str) -> str:
         """Drop the white space that the client has already, which the model may have written differently."""
-        gap = self._cut.gap
-        if rest.startswith(gap):
-            return rest[len(gap) :]
-        words = rest.lstrip()
-        space = rest[: len(rest) - len(words)]
-        if self._asked is None:
+        cut, words = self._cut, rest.lstrip()
+        if rest.startswith(cut.gap):
+            return rest[len(cut.gap) :]
+        if not cut.text:
             return words
-        if "\n" in gap:
-            had, wanted = gap.rpartition("\n")[2], space.rpartition("\n")[2]
+        space = rest[: len(rest) - len(words)]
+        if "\n" in cut.gap:
+            had, wanted = cut.gap.rpartition("\n")[2], space.rpartition("\n")[2]
             if "\n" in space and wanted.startswith(had):
                 return wanted[len(had) :] + words
-            if self._structured or (space and not had and self._cut.finished and not words[0].islower()):
+            # A line break serves as well as a space between JSON values, and before a sentence.
+            if self._structured or (
+                space and not had and cut.in_prose and words[0].isupper() and not cut.text[-1].isalnum()
+            ):
                 return words
-        elif "\n" in space and not self._cut.half:
+        elif "\n" in space and not cut.half:
             return rest
-        elif space and self._cut.in_prose and not self._structured:
+        elif space and cut.in_prose and not self._structured:
             return words
         raise SeamError("the continuation disagrees about the space at the cut")
 
