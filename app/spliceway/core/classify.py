@@ -192,7 +192,8 @@ def _names(layers: list[wire.Json]) -> list[str]:
 
 def _string(layers: list[wire.Json], key: str) -> str | None:
     values = (_str(layer.get(key)) for layer in layers)
-    return next((value[:200] for value in values if value and value != "error"), None)
+    # One too long to be a name is left out. Shortening it could leave part of a key, which redaction would miss.
+    return next((value for value in values if 0 < len(value) <= 200 and value != "error"), None)
 
 
 def _embedded_status(layers: list[wire.Json]) -> int | None:
