@@ -36,6 +36,11 @@ def is_aside(text: str) -> bool:
     return bool(_ASIDE.search(text))
 
 
+def interjects(rest: str) -> bool:
+    """Whether `rest` opens with an aside. Within a sentence, the same words can belong to a story."""
+    return not re.match(r"[.,]? \w", rest) and is_aside(rest.lstrip()[:LOOK])
+
+
 def is_preface(lead: str) -> bool:
     """Whether `lead` can be dropped. If it were the answer going on to a refrain, dropping it would lose words."""
     if _DRESSING.fullmatch(lead):
@@ -139,7 +144,7 @@ def _repeats(new: list[str], old: list[str]) -> bool:
 
 def opens_a_turn(new: str, cut: Cut) -> bool:
     """Whether the reply to a prefill is a message of its own, as when a server ignores the prefill."""
-    if is_aside(new) or starts_over(new, cut):
+    if interjects(new) or starts_over(new, cut) or breaks_off(new, cut):
         return True
     if new[0].isspace():
         return False

@@ -89,12 +89,11 @@ class Seam:
 
     def _too_early(self) -> bool:
         """Whether `_check` needs more text: its usual share, or enough to see a second anchor out."""
-        if not self._asked or not self._asked.anchor or self._structured:
-            return bool(self._asked and self._asked.anchor) and len(self._rest.lstrip()) < 16
-        words, anchor = self._rest.lstrip(), self._asked.anchor
-        return len(words) < cues.LOOK or (
-            len(words) < min(len(anchor) + 4, 300) and words.startswith(anchor[: len(words)])
-        )
+        if not self._asked or not (anchor := self._asked.anchor):
+            return False
+        words = self._rest.lstrip()
+        needed = min(len(anchor) + 4, 300) if words.startswith(anchor[: len(words)]) else 0
+        return len(words) < max(needed, cues.LOOK)
 
     def _check(self, rest: str) -> None:
         if not self._asked or self._asked.instruction is None:
@@ -105,7 +104,7 @@ class Seam:
             raise SeamError("the continuation echoes the instruction")
         if self._structured:
             return
-        if cues.is_aside(rest.lstrip()[: cues.LOOK]):
+        if cues.interjects(rest):
             raise SeamError("the continuation talks about the interruption")
         if cues.stutters(rest, anchor, cut) or cues.starts_over(rest, cut) or cues.breaks_off(rest, cut):
             raise SeamError("the continuation repeats the last words but does not go on from them")
@@ -123,9 +122,8 @@ class Seam:
             if "\n" in space and wanted.startswith(had):
                 return wanted[len(had) :] + words
             # A line break serves as well as a space between JSON values, and before a sentence.
-            if self._structured or (
-                space and not had and cut.in_prose and words[0].isupper() and not cut.text[-1].isalnum()
-            ):
+            sentence = cut.in_prose and words[0].isupper() and not cut.text[-1].isalnum()
+            if self._structured or (sentence and space and not had):
                 return words
         elif "\n" in space and not cut.half:
             return rest

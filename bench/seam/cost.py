@@ -1,0 +1,36 @@
+"""The seam's own CPU time: a typical splice, and word-for-word restarts of growing length.
+
+uv run python bench/seam/cost.py
+"""
+
+import random
+import time
+
+from spliceway.core.resume import resume
+from spliceway.core.seam import Seam
+
+REST = " and then the answer goes on to its end, with a good many more words than the seam needs to see."
+
+
+def prose(size: int) -> str:
+    rng = random.Random(0)
+    words = ["tide", "moon", "water", "the", "of", "rises", "coast", "pulls", "slowly", "a", "harbour", "and"]
+    sentences = (" ".join(rng.choices(words, k=14)).capitalize() + ". " for _ in range(size // 50))
+    return "".join(sentences)[:size].rstrip(". ") + " again"
+
+
+def milliseconds(sent: str, *, restart: bool, repeats: int) -> float:
+    start = time.process_time()
+    for _ in range(repeats):
+        asked = resume(sent, prefill=False)
+        seam, new, at = Seam(sent, asked), (sent if restart else asked.anchor) + REST, 0
+        while not seam.joined:
+            seam.feed(new[at : (at := at + 4)])
+    return (time.process_time() - start) * 1000 / repeats
+
+
+if __name__ == "__main__":
+    print(f"2 KB sent, anchor repeated: {milliseconds(prose(2000), restart=False, repeats=500):.2f} ms")
+    for size in (100_000, 1_000_000):
+        for kind, sent in (("prose", prose(size)), ("one repeated run", "Zeros: " + "0, " * (size // 3) + "0")):
+            print(f"{size // 1000} KB of {kind}, restarted: {milliseconds(sent, restart=True, repeats=3):.0f} ms")

@@ -1,0 +1,143 @@
+"""Kill a real model in mid-answer, behind a real proxy, and see what the openai SDK receives.
+
+    uv run python bench/seam/run.py DIR instruction|prefill|apis
+
+DIR keeps the two models, which are fetched on the first run. llama.cpp's llama-server must be installed.
+"""
+
+import argparse
+import json
+import random
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import openai
+from judge import faults
+from servers import HOST, Tap, free_port, running
+
+HERE = Path(__file__).parent
+PRIMARY, FALLBACK = "SmolLM2-135M-Instruct", "SmolLM2-360M-Instruct"
+# For each mode: the upstream APIs, whether prefill is allowed, and the number of prompts for each API.
+MODES = {
+    "instruction": (["chat"], False, 50),
+    "prefill": (["chat"], True, 20),
+    "apis": (["chat", "responses", "anthropic"], True, 3),
+}
+
+
+@dataclass
+class Trial:
+    api: str
+    prompt: str
+    sent: str = ""
+    rest: str = ""
+    written: str = ""
+    finish: str | None = None
+    error: str | None = None
+    faults: list[str] = field(default_factory=list)
+
+
+def llama(options: argparse.Namespace, model: str, port: int) -> AbstractContextManager[subprocess.Popen]:
+    command = [options.llama_server, "-m", f"{options.dir / model}.gguf", "--host", HOST, "--port", str(port)]
+    return running([*command, "-t", "1", "-c", "2048", "-np", "1"], f"http://{HOST}:{port}/health")
+
+
+def config(api: str, prefill: bool, primary: int, fallback: int) -> dict:
+    def provider(port: int) -> dict:
+        quirks = {} if prefill else {"quirks": {"prefill": False}}
+        return {"preset": "llama.cpp", "api": api, "base_url": f"http://{HOST}:{port}/v1", **quirks}
+
+    first = provider(primary) | {"models": {PRIMARY: {"fallback": [f"second/{FALLBACK}"]}}}
+    providers = {"first": first, "second": provider(fallback)}
+    return {"provider": providers, "retry": {"max_retries": 0}, "health": {"enabled": False}}
+
+
+def ask(client: openai.OpenAI, trial: Trial, primary: subprocess.Popen, after: int, temperature: float) -> None:
+    """Stream one answer, and send the primary SIGKILL once `after` deltas have arrived."""
+    request = {"messages": [{"role": "user", "content": trial.prompt}], "max_tokens": 112, "temperature": temperature}
+    try:
+        with client.chat.completions.stream(model=f"first/{PRIMARY}", **request) as stream:
+            for event in stream:
+                if event.type != "chunk" or not event.chunk.choices:
+                    continue
+                text = event.chunk.choices[0].delta.content or ""
+                if FALLBACK in event.chunk.model:
+                    trial.rest += text
+                elif text:
+                    trial.sent += text
+                    if (after := after - 1) == 0:
+                        primary.kill()
+            choice = stream.current_completion_snapshot.choices[0]
+        assert choice.message.content == trial.sent + trial.rest
+        trial.finish = choice.finish_reason
+    except openai.APIError as error:
+        trial.error = error.message
+
+
+def trials(options: argparse.Namespace, api: str, prefill: bool, prompts: list[str], fallback: int) -> Iterator[Trial]:
+    rng, tap, first, port = random.Random(options.seed), Tap(fallback), free_port(), free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "config.json")
+        file.write_text(json.dumps(config(api, prefill, first, tap.port)))
+        serve = [str(Path(sys.executable).with_name("spliceway")), "serve", "--config", str(file), "--port", str(port)]
+        with running(serve, f"http://{HOST}:{port}/healthz"):
+            client = openai.OpenAI(base_url=f"http://{HOST}:{port}/v1", api_key="none", max_retries=0)
+            for prompt in prompts:
+                after = rng.randint(8, 60)
+                # An answer that ends before the kill is no trial: ask again, and kill sooner.
+                while True:
+                    trial = Trial(api, prompt)
+                    tap.replies.clear()
+                    with llama(options, PRIMARY, first) as primary:
+                        ask(client, trial, primary, after, options.temperature)
+                    if tap.replies or trial.error or not (after := after // 2):
+                        break
+                trial.written = tap.text()
+                if not tap.replies:
+                    trial.error = trial.error or "The fallback was not asked."
+                elif trial.finish:
+                    trial.faults = faults(trial.sent, trial.rest, trial.written, prefill=prefill)
+                yield trial
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("dir", type=Path)
+    parser.add_argument("mode", choices=MODES)
+    parser.add_argument("--llama-server", default="llama-server", help="the program's path")
+    parser.add_argument("--prompts", type=Path, default=HERE / "prompts.txt", help="one a line")
+    parser.add_argument("--count", type=int, help="how many prompts to use")
+    parser.add_argument("--temperature", type=float, default=0)
+    parser.add_argument("--seed", type=int, default=0, help="chooses where each answer is cut")
+    parser.add_argument("--out", type=Path, help="write each trial here as a line of JSON")
+    return parser.parse_args()
+
+
+def main() -> None:
+    options = arguments()
+    if not all((options.dir / f"{model}.gguf").exists() for model in (PRIMARY, FALLBACK)):
+        subprocess.run(["uv", "run", str(HERE / "models.py"), str(options.dir)], check=True)
+    apis, prefill, count = MODES[options.mode]
+    prompts = options.prompts.read_text().splitlines()[: options.count or count]
+    done, fallback = [], free_port()
+    with llama(options, FALLBACK, fallback):
+        for api in apis:
+            for trial in trials(options, api, prefill, prompts, fallback):
+                done.append(trial)
+                outcome = "error" if trial.error else ", ".join(trial.faults) or trial.finish
+                print(f"{len(done):3} {outcome:8} {trial.sent[-50:]!r} + {trial.rest[:50]!r}", flush=True)
+                if options.out:
+                    options.out.write_text("".join(json.dumps(asdict(each)) + "\n" for each in done))
+    for api in apis:
+        joined = [trial for trial in done if trial.api == api and trial.finish and not trial.error]
+        flagged = sum(bool(trial.faults) for trial in joined)
+        print(f"{api}: {len(joined)} of {len(prompts)} joined, {flagged} of them flagged as garbled")
+
+
+if __name__ == "__main__":
+    main()
