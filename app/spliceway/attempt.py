@@ -5,8 +5,6 @@ import time
 from collections.abc import Awaitable, Callable
 from time import monotonic
 
-from aiohttp import ClientResponse
-
 from spliceway.clock import Clock, Limit
 from spliceway.core import sse
 from spliceway.core.classify import classify
@@ -23,13 +21,13 @@ from spliceway.dialects.registry import READERS
 from spliceway.dialects.request import Fitted, Request
 from spliceway.dialects.writer import Source
 from spliceway.services import Services
-from spliceway.upstream import NETWORK_ERRORS
+from spliceway.upstream import NETWORK_ERRORS, Response
 
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
 class Attempt:
-    response: ClientResponse | None = None
+    response: Response | None = None
     body: bytes | None = None
     """The reply, if it was not a stream."""
     ending: Ending | None = None
@@ -111,10 +109,10 @@ class Attempt:
         self.record.ended, self.record.usage = monotonic(), self.reader.usage
         del self.clock
 
-    async def _call(self) -> ClientResponse:
+    async def _call(self) -> Response:
         response = self.response = await self._services.upstream.post(self.visit.target, self.call, self.key)
         self.clock.heard = monotonic()
-        if response.status < 300:
+        if response.head.code < 300:
             return response
         body = bytearray()
         try:
@@ -126,7 +124,7 @@ class Attempt:
                     body += data
         except NETWORK_ERRORS:
             pass
-        raise Fault(classify(response.status, bytes(body), response.headers, time.time()))
+        raise Fault(classify(response.head.code, bytes(body), response.head.headers, time.time()))
 
     def _take(self, data: bytes) -> None:
         """Read some bytes, or the end of the body. A fault waits until the output before it has been sent."""
@@ -178,7 +176,7 @@ class Attempt:
                 if data:
                     return
                 raise Fault.of(Kind.CUT, "the reply has no body")
-            self._framing = self.reader.framing(self.response.headers.get("content-type", ""), start)
+            self._framing = self.reader.framing(self.response.head.headers.get("content-type", ""), start)
             if self._framing is not Framing.WHOLE:
                 self._parser = sse.Parser(self._services.max_event)
                 self._take(data)

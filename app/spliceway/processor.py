@@ -253,7 +253,7 @@ class Processor:
     def _headers(self, attempt: Attempt | None) -> headers.Headers:
         target = attempt.visit.target if attempt else self._chain[0]
         return headers.of_reply(
-            self._record, target, attempt.response.raw_headers if attempt and attempt.response else ()
+            self._record, target, attempt.response.head.raw_headers if attempt and attempt.response else ()
         )
 
     def _note_cooling(self) -> None:
