@@ -18,7 +18,8 @@ TOOLS = ("lookup", "notify")
 
 
 def words(rng: Random, most: int) -> str:
-    return " ".join(rng.choices(WORDS, k=rng.randint(2, most)))
+    """The last is a noun: the seam takes a sentence that ends in "the" for one that was broken off."""
+    return " ".join([*rng.choices(WORDS, k=rng.randint(1, most)), rng.choice(WORDS[:4])])
 
 
 def sentence(rng: Random) -> str:

@@ -8,6 +8,7 @@ from tests.support.formats import Json
 
 MAX_RETRIES = 2
 POOL = 3
+HEDGE_AFTER = 0.1
 DOWN = "down/any"
 """A target whose port refuses connections."""
 TRAITS = ("plain", "hedged", "pooled", "prefill", "live_calls", "lenient", "hedged pooled prefill")
@@ -41,7 +42,7 @@ def config(urls: dict[str, str], patience: float, edition: int = 0) -> Json:
             provider, model = target.split("/")
             providers[provider]["models"][model] = {
                 "fallback": fallbacks[:: -1 if edition % 2 else 1] if target == primary else [],
-                "hedge_after": patience / 30 if "hedged" in chain.traits else None,
+                "hedge_after": HEDGE_AFTER if "hedged" in chain.traits else None,
                 "stream_tool_calls": "live_calls" in chain.traits,
                 "fallback_on": ["auth", "context_overflow", "content_filter"] if "lenient" in chain.traits else [],
                 "quirks": {"prefill": "prefill" in chain.traits and not provider.startswith("responses")},

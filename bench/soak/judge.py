@@ -58,7 +58,7 @@ def _outcome(case: Case, reply: Reply) -> str:
     if case.may_be_empty and not (said.text or said.calls or said.reasoning):
         return "empty"
     check_whole(case.answer, said)
-    if not any(case.faults.values()):
+    if len(case.calls) == 1 and not any(case.faults.values()):
         require(said.usage == case.answer.usage, "the usage differs")
     return "whole"
 

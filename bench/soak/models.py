@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import pairwise
 from random import Random
 
+from bench.soak.chains import HEDGE_AFTER
 from bench.soak.plan import BREAKS, STALLS, STYLES, Case
 from tests.support import scripts
 from tests.support.answer import Answer, Tool
@@ -66,7 +67,7 @@ class Models:
         self.acted[fault] += 1
         rng = Random(f"{case.seed}/{target}/{turn}")
         if rng.random() < (0.3 if "hedged" in case.chain.traits else 0.02):
-            await asyncio.sleep(rng.uniform(0, self._patience / 15))
+            await asyncio.sleep(rng.uniform(0, 3 * HEDGE_AFTER))
         if fault in _ERRORS:
             status, body, headers = _ERRORS[fault]
             call.reply(status, body or call.format.error_body(status), headers)

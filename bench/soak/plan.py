@@ -43,6 +43,11 @@ class Case:
         return self.stream and self.shape == "tools" and "live_calls" in self.chain.traits
 
     @property
+    def waits(self) -> bool:
+        """It may spend seconds doing nothing."""
+        return self.habit == "slow" or any({*STALLS, "silence"} & set(faults) for faults in self.faults.values())
+
+    @property
     def owed(self) -> bool:
         """Some target answers within its retries, and nothing in the plan lets the proxy stop before that."""
         return any(map(_answers, self.faults.values())) and not self._may_stop()

@@ -15,7 +15,7 @@ from bench.soak.chains import config
 from bench.soak.client import Client
 from bench.soak.judge import Wrong, judge
 from bench.soak.models import Models
-from bench.soak.plan import draw
+from bench.soak.plan import Case, draw
 from bench.soak.subject import Census, Subject, serving
 from tests.support.answer import APIS, KEY, PROMPT
 from tests.support.upstream import Upstream
@@ -31,8 +31,9 @@ _EXPECTED = ("listening", "stop", "target is", "config reloaded", "the config wa
 class Options:
     requests: int = 100_000
     seed: int = 1
-    concurrency: int = 128
-    patience: float = 3.0
+    concurrency: int = 32
+    """Requests at once, besides those that are planned to wait."""
+    patience: float = 5.0
     """The proxy's time limits, in seconds. A machine too busy to answer within them adds faults of its own."""
     hurry: bool = False
     """The upstreams close idle connections, so that there is no wait for the proxy to do it."""
@@ -83,8 +84,11 @@ class Soak:
         try:
             async with asyncio.TaskGroup() as group:
                 for number in numbers:
-                    await room.acquire()
-                    group.create_task(self._ask(client, number)).add_done_callback(lambda _: room.release())
+                    case = draw(self._options.seed, number)
+                    task = group.create_task(self._ask(client, case))
+                    if not case.waits:
+                        await room.acquire()
+                        task.add_done_callback(lambda _: room.release())
                     # One new request a turn keeps the loop quick, so that a busy machine makes no upstream late.
                     await asyncio.sleep(0)
         finally:
@@ -92,9 +96,9 @@ class Soak:
             await client.close()
         self._report.seconds += monotonic() - started
 
-    async def _ask(self, client: Client, number: int) -> None:
-        report, models = self._report, self._models
-        case = models.cases[number] = draw(self._options.seed, number)
+    async def _ask(self, client: Client, case: Case) -> None:
+        report, models, number = self._report, self._models, case.number
+        models.cases[number] = case
         reply = await client.ask(case)
         del models.cases[number]
         try:
