@@ -1,0 +1,81 @@
+"""The Codex command line, configured as the page says. It really runs the tools, in its own sandbox."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import pytest
+
+from tests.clients.page import snippet
+from tests.clients.programs import MODULES, run
+from tests.clients.turn import FAILURE, INTRO, SPLICED, STORIES, assert_played, slow, stage, stage_failure
+from tests.support.answer import TEXT, Tool
+
+pytestmark = pytest.mark.clients
+
+OFFLINE = "check_for_update_on_startup=false\nanalytics.enabled=false\nfeedback.enabled=false\nfeatures.plugins=false\n"
+PATCH = "*** Begin Patch\n*** Add File: tide.txt\n+high at 06:42\n*** End Patch\n"
+SHELL = Tool.of("exec_command", cmd="echo high at 06:$((40 + 2)) | tee tide.txt")
+
+
+@dataclass
+class Style:
+    """Codex offers different tools to different model names."""
+
+    model: str
+    tools: tuple[Tool, ...]
+    """Calls to them as a fallback sees them: flat functions. One writes tide.txt."""
+    outputs: tuple[str, ...]
+
+
+STYLES = {
+    "unknown": Style("default", (SHELL, Tool.of("goals__get_goal")), ("06:42", '"goal":null')),
+    "custom-tool": Style("gpt-5.5", (Tool.of("apply_patch", input=PATCH),), ("A tide.txt",)),
+    "tools-in-input": Style(
+        "openai/gpt-6.2-sol",
+        (
+            Tool.of("functions__exec", input=f"await tools.apply_patch({PATCH!r}); text(`sum ${{40 + 2}}`)"),
+            Tool.of("clock__sleep", duration_ms=1),
+        ),
+        ("sum 42", "Sleep completed"),
+    ),
+}
+
+
+async def codex(proxy, home, model="default", provider=""):
+    (home / ".codex").mkdir()
+    (home / ".codex" / "config.toml").write_text(OFFLINE + snippet("Codex", proxy.url) + provider)
+    (work := home / "work").mkdir()
+    flags = "--skip-git-repo-check", "--sandbox", "workspace-write", "--model", model
+    return await run(MODULES / ".bin" / "codex", "exec", *flags, "When is high tide?", home=home, cwd=work)
+
+
+@pytest.mark.parametrize("story", ["both-steps-spliced", "down-then-back"])
+@pytest.mark.parametrize("fallback", ["chat", "anthropic", "responses"])
+@pytest.mark.parametrize("style", STYLES.values(), ids=STYLES)
+async def test_another_vendor_runs_its_tools(chain, tmp_path, style, fallback, story):
+    proxy = await stage(chain, STORIES[story], ["responses", fallback], style.tools, alias={style.model: "a/x"})
+    result = await codex(proxy, tmp_path, style.model)
+    assert (result.code, result.out) == (0, TEXT + "\n"), str(result)
+    assert INTRO in result.err
+    assert (tmp_path / "work" / "tide.txt").read_text() == "high at 06:42\n"
+    assert_played(proxy, STORIES[story], *style.outputs)
+
+
+@pytest.mark.parametrize("api", ["responses", "chat"])
+async def test_a_final_failure_is_shown_with_its_text(chain, tmp_path, api):
+    proxy = await stage_failure(chain, api)
+    result = await codex(proxy, tmp_path)
+    assert result.code and FAILURE in result.err and not result.out, str(result)
+    assert proxy.counts == [1, 1]
+
+
+@pytest.mark.parametrize(("keepalive", "survives"), [(0.3, True), (0, False)])
+async def test_keepalives_hold_off_its_idle_timer(chain, tmp_path, keepalive, survives):
+    story = replace(SPLICED, first=partial(slow, seconds=3))
+    proxy = await stage(chain, story, ["responses", "chat"], (SHELL,), keepalive=keepalive)
+    result = await codex(proxy, tmp_path, provider="stream_idle_timeout_ms = 1500\n")
+    if survives:
+        assert (result.code, result.out) == (0, TEXT + "\n"), str(result)
+        assert_played(proxy, story, "06:42")
+    else:
+        assert result.code and "idle timeout" in result.err, str(result)
