@@ -23,7 +23,7 @@ from spliceway.telemetry import log
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.answer import KEY  # noqa: E402
-from tests.support.proxy import Running, in_process, in_subprocess  # noqa: E402
+from tests.support.proxy import in_process, in_subprocess  # noqa: E402
 from tests.support.upstream import Script, Upstream  # noqa: E402
 
 

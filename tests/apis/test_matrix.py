@@ -135,9 +135,20 @@ async def test_live_tool_calls(chain, client, api):
 @pairs
 @both_modes
 async def test_every_target_answers_empty(chain, client, api, stream):
-    proxy = await chain(model(""), model(""), apis=api)
-    result = await answer(proxy, client, stream)
-    assert (result.text, result.finish, proxy.counts) == ("", "stop", [1, 1])
+    proxy = await chain(model(), model(), apis=api)
+    for thoughts in product(["", "Nothing to say."], repeat=2):
+        for upstream, reasoning in zip(proxy.upstreams, thoughts, strict=True):
+            upstream.script = model(Answer(reasoning=reasoning))
+        result = await answer(proxy, client, stream)
+        assert (result.text, result.finish) == ("", "stop")
+    assert proxy.counts == [4, 4]
+
+
+@pairs
+async def test_every_target_filters_the_answer(chain, client, api):
+    scripts = [model(Answer(text, finish="content_filter")) for text in (TEXT[:CUT], "")]
+    result = await ask_in_vain(await chain(*scripts, apis=api, fallback_on=["content_filter"]), client)
+    assert (result.status, result.problem["code"]) == (200, "content_filter")
 
 
 @pairs

@@ -216,6 +216,14 @@ async def test_a_response_that_a_fallback_holds_is_continued_there(chain, stream
     assert proxy.calls[1][1].body["previous_response_id"] == f"resp_{proxy.calls[1][0].format.serial}"
 
 
+async def test_a_splice_in_the_proxys_own_process(upstream, spawn_proxy):
+    primary, fallback = await upstream(cut(how="reset")), await upstream(model())
+    providers = {"a": primary.provider(models={"x": {"fallback": ["b/y"]}}), "b": fallback.provider("anthropic")}
+    proxy = await spawn_proxy({"provider": providers, "retry": {"max_retries": 0}})
+    assert (await ask(proxy)).text == TEXT
+    assert (await proxy.logged())[0]["served_by"] == "b/y"
+
+
 async def test_concurrent_splices_do_not_mix(chain):
     def own(make):
         return lambda call: make(f"Reader {call.turns[0][1]} asks. {TEXT}")(call)

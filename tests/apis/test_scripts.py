@@ -38,6 +38,16 @@ async def test_a_scripted_error_quotes_the_canaries(direct, api):
     assert KEY in message and PROMPT in message
 
 
+@pytest.mark.parametrize("place", ["log", "page", "response"])
+async def test_the_leak_check_sees_a_leak(direct, place):
+    clients = await direct(status(503))
+    clients.read_log = lambda: PROMPT if place == "log" else ""
+    if place == "response":
+        await ask_in_vain(clients)
+    with pytest.raises(AssertionError, match="leaks"):
+        clients.assert_no_leak(KEY if place == "page" else "")
+
+
 @pytest.mark.parametrize("api", APIS)
 async def test_the_scripted_model_goes_on_from_a_prefill_or_a_quote(direct, api):
     clients, history = await direct(model()), "input" if api == "responses" else "messages"

@@ -149,7 +149,9 @@ async def test_sse_framing_is_made_canonical(chain, name, step):
 @pytest.mark.parametrize("api", ["chat", "anthropic"])
 async def test_unicode_splitting_keeps_the_text(chain, api):
     text = "naïve\u2028line\u2029\u0085 潮汐 🌊 data: [DONE] end"
-    assert (await ask(await chain(rewritten(str, 1, text)), api)).text == text
+    result = await ask(await chain(rewritten(str, 1, text)), api)
+    assert result.text == text
+    assert len(result.body.decode().splitlines()) == result.body.count(b"\n")
 
 
 @pytest.mark.parametrize("primary", [model(), cut()], ids=["healthy", "spliced"])

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.answer import KEY, TEXT, Answer, Tool
 from tests.support.clients import TOOLS, ask, ask_in_vain, request
-from tests.support.formats import sse
+from tests.support.formats import error, sse
 from tests.support.proxy import until
 from tests.support.scripts import cut, in_turn, model, status
 from tests.support.upstream import Call
@@ -176,6 +176,12 @@ async def test_key_leak_an_echoed_key_is_removed_from_every_field(chain, field, 
     await proxy.logged()
 
 
+@pytest.mark.parametrize(("field", "limit"), [("message", 4000), ("code", 200), ("param", 200)])
+async def test_key_leak_shortening_a_field_leaves_no_part_of_a_key(chain, field, limit):
+    proxy = await chain(status(401, {"error": {"message": "Refused.", field: "." * (limit - len(KEY)) + "<key>"}}))
+    assert KEY[:12].encode() not in (await ask_in_vain(proxy)).body
+
+
 async def test_key_leak_through_a_response_header(chain):
     async def echoes(call):
         await call.answer(TEXT, headers={"x-api-key": call.key, "authorization": call.key, "x-debug": call.key})
@@ -206,9 +212,18 @@ async def test_retry_storm_a_cyclic_chain_visits_each_target_once_breadth_first(
     assert proxy.counts == [1, 1, 1, 1]
 
 
-@pytest.mark.parametrize("script", [status(400), status(413), model("")], ids=["invalid", "too-large", "empty"])
-async def test_breaker_counts_only_the_providers_faults(chain, script):
-    proxy = await chain(script, model(), health={"failures": 1})
+NOT_ITS_FAULT = {
+    "invalid": status(400),
+    "too-large": status(413),
+    "empty": model(""),
+    "bad-generation": status(400, error("Failed to call a function.", "tool_use_failed")),
+    "no-tool-use": status(404, error("No endpoints found that support tool use.", 404)),
+}
+
+
+@pytest.mark.parametrize("name", NOT_ITS_FAULT)
+async def test_breaker_counts_only_the_providers_faults(chain, name):
+    proxy = await chain(NOT_ITS_FAULT[name], model(), health={"failures": 1})
     for _ in range(3):
         await proxy.http.post("/v1/chat/completions", json=request())
     assert proxy.counts[0] == 3

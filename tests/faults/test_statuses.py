@@ -72,8 +72,11 @@ BILLING = {
 
 
 @cases("code, body", BILLING)
-async def test_billing_disguised_moves_on_at_once(leads_to, code, body):
-    await leads_to(status(code, body), NEXT)
+async def test_billing_disguised_moves_on_at_once_and_cools_down(chain, code, body):
+    proxy = await chain(status(code, body), model(), retry=ONE_RETRY)
+    for _ in range(2):
+        assert (await ask(proxy)).text == TEXT
+    assert proxy.counts == [1, 2]
 
 
 PER_MINUTE = "Quota exceeded for metric generate_content_requests_per_minute."
