@@ -7,8 +7,22 @@ import pytest
 
 from tests.clients.page import snippet
 from tests.clients.programs import MODULES, run
-from tests.clients.turn import FAILURE, INTRO, SPLICED, STORIES, assert_played, slow, stage, stage_failure
+from tests.clients.turn import (
+    FAILURE,
+    INTRO,
+    SPLICED,
+    STORIES,
+    Story,
+    assert_played,
+    cut_in_text,
+    healthy,
+    slow,
+    stage,
+    stage_failure,
+)
 from tests.support.answer import TEXT, Tool
+from tests.support.formats import Json
+from tests.support.scripts import cut_after
 
 pytestmark = pytest.mark.clients
 
@@ -25,6 +39,7 @@ class Style:
     tools: tuple[Tool, ...]
     """Calls to them as a fallback sees them: flat functions. One writes tide.txt."""
     outputs: tuple[str, ...]
+    """Something from the output of each."""
 
 
 STYLES = {
@@ -59,6 +74,49 @@ async def test_another_vendor_runs_its_tools(chain, tmp_path, style, fallback, s
     assert INTRO in result.err
     assert (tmp_path / "work" / "tide.txt").read_text() == "high at 06:42\n"
     assert_played(proxy, STORIES[story], *style.outputs)
+
+
+def native(item: Json):
+    """A healthy step that ends in a call which only OpenAI's own models write."""
+
+    async def script(answer, call):
+        *events, last = call.format.events(replace(answer, tools=()))
+        whole = {"id": "item_1", "call_id": "call_1", "status": "completed", **item}
+        at = {"output_index": len(last["response"]["output"]), "item": whole}
+        last["response"]["output"].append(whole)
+        events += [{"type": f"response.output_item.{name}", **at} for name in ("added", "done")]
+        call.open()
+        await call.send(*({**event, "sequence_number": n} for n, event in enumerate([*events, last])))
+        call.end()
+
+    return lambda answer: partial(script, answer)
+
+
+NATIVE = {
+    "unknown": {"type": "function_call", "namespace": "goals", "name": "get_goal", "arguments": "{}"},
+    "custom-tool": {"type": "custom_tool_call", "name": "apply_patch", "input": PATCH},
+    "tools-in-input": {"type": "custom_tool_call", "namespace": "functions", "name": "exec", "input": "text('sum 42')"},
+}
+
+
+@pytest.mark.parametrize("fallback", ["chat", "anthropic"])
+@pytest.mark.parametrize("name", NATIVE)
+async def test_another_vendor_takes_over_after_a_native_call(chain, tmp_path, name, fallback):
+    story, style = Story(native(NATIVE[name]), cut_in_text, [2, 1]), STYLES[name]
+    proxy = await stage(chain, story, ["responses", fallback], style.tools, alias={style.model: "a/x"})
+    result = await codex(proxy, tmp_path, style.model)
+    assert (result.code, result.out) == (0, TEXT + "\n"), str(result)
+    assert_played(proxy, story, style.outputs[name == "unknown"])
+
+
+@pytest.mark.parametrize("lost", range(1, 6))
+async def test_a_cut_among_the_closing_events_leaves_one_answer(chain, tmp_path, lost):
+    """Codex takes the last finished message for the answer, whatever the deltas said."""
+    story = Story(healthy, partial(cut_after, -lost, "close"), [2, 1])
+    proxy = await stage(chain, story, ["responses", "chat"], (SHELL,))
+    result = await codex(proxy, tmp_path)
+    assert (result.code, result.out) == (0, TEXT + "\n"), str(result)
+    assert result.err.count(TEXT) == 1 and proxy.counts[0] == 2
 
 
 @pytest.mark.parametrize("api", ["responses", "chat"])

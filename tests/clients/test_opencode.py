@@ -36,7 +36,7 @@ async def test_a_tool_turn_is_finished_over_splices(chain, tmp_path, api, fallba
 
 @pytest.mark.parametrize("api", PACKAGES)
 async def test_a_final_failure_is_shown_with_its_text(chain, tmp_path, api):
+    """Slow: opencode sends the request six times, over more than a minute, before it shows the error."""
     proxy = await stage_failure(chain, api)
     result = await opencode(proxy, tmp_path, api)
-    print(proxy.counts, result)
     assert result.code and FAILURE in result.err, str(result)
