@@ -23,23 +23,13 @@ from spliceway.dialects.writer import Source
 from spliceway.services import Services
 from spliceway.upstream import NETWORK_ERRORS, Response
 
+Outlet = tuple[Callable[[list[Frame]], bytes], Callable[[bytes], Awaitable[None]]]
+"""How to encode frames, and how to send the result."""
+
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
 class Attempt:
-    response: Response | None = None
-    body: bytes | None = None
-    """The reply, if it was not a stream."""
-    ending: Ending | None = None
-    overdue = False
-    """It has passed its time limit, and runs on only for want of a better answer."""
-    _framing: Framing | None = None
-    _over = False
-    _finished = False
-    _fault: Fault | None = None
-    _interrupt: Fault | None = None
-    _task: asyncio.Task[object] | None = None
-
     def __init__(
         self,
         services: Services,
@@ -62,10 +52,22 @@ class Attempt:
         self.source = Source(self.reader, call.tools, live_calls)
         self.gate = Gate(services.max_held, hold_all=not request.stream, live_calls=live_calls, splice=splice)
         self.clock = Clock(target.policy, record.started, lambda limit: expired(self, limit), stream=request.stream)
+        self.response: Response | None = None
+        self.body: bytes | None = None
+        """The reply, if it was not a stream."""
+        self.ending: Ending | None = None
+        self.overdue = False
+        """It has passed its time limit, and runs on only for want of a better answer."""
         self._services = services
+        self._framing: Framing | None = None
+        self._parser: sse.Parser | None = None
+        self._over = self._finished = False
+        self._fault: Fault | None = None
+        self._interrupt: Fault | None = None
+        self._task: asyncio.Task[object] | None = None
 
-    async def run(self, deliver: Callable[[list[Frame]], Awaitable[None]] | None = None) -> None:
-        """Without `deliver`, run until there is output to send. With it, send the output to the end.
+    async def run(self, outlet: Outlet | None = None) -> None:
+        """Without an outlet, run until there is output to send. With one, send the output to the end.
 
         Raises Fault. If the answer is complete, `ending` is set and `gate.held` has what remains of it.
         """
@@ -76,10 +78,11 @@ class Attempt:
             read = (self.response or await self._call()).content.readany
             while True:
                 if gate.ready:
-                    if deliver is None:
+                    if outlet is None:
                         return
                     frames, gate.ready, clock.blocked = gate.ready, [], True
-                    await deliver(frames)
+                    encode, send = outlet
+                    await send(encode(frames))
                     clock.blocked, clock.progress = False, monotonic()
                 if self._over:
                     break
@@ -129,8 +132,8 @@ class Attempt:
     def _take(self, data: bytes) -> None:
         """Read some bytes, or the end of the body. A fault waits until the output before it has been sent."""
         try:
-            if self._framing is Framing.EVENTS:
-                self._take_events(self._parser.feed(data) if data else self._parser.close())
+            if parser := self._parser:
+                self._take_events(parser.feed(data) if data else parser.close())
             elif self._framing is Framing.BYTES:
                 self._take_events([(b"", data)] if data else [])
             else:
@@ -177,8 +180,9 @@ class Attempt:
                     return
                 raise Fault.of(Kind.CUT, "the reply has no body")
             self._framing = self.reader.framing(self.response.head.headers.get("content-type", ""), start)
-            if self._framing is not Framing.WHOLE:
+            if self._framing is Framing.EVENTS:
                 self._parser = sse.Parser(self._services.max_event)
+            if self._framing is not Framing.WHOLE:
                 self._take(data)
                 return
             self._pieces, self._size, data = list[bytes](), 0, data if self.reader.api == "plain" else start

@@ -209,6 +209,6 @@ async def test_one_api_on_both_sides_is_relayed_untouched(chain, api, fallbacks,
     call, sent = proxy.calls[0][0], json.loads(result.tap.response.request.content)
     assert call.body == {**sent, "model": "x"}
     if stream:
-        assert grammar.data(result.body) == [data for data in grammar.data(bytes(call.sent)) if b'"ping"' not in data]
+        assert grammar.data(result.body) == grammar.data(bytes(call.sent))
     else:
         assert result.body == call.sent

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support.answer import TEXT
+from tests.support.answer import TEXT, Answer
 from tests.support.clients import ask, request
 from tests.support.formats import sse
 from tests.support.proxy import until
@@ -81,6 +81,17 @@ async def test_floods_past_the_default_limits_under_a_memory_cap(upstream, spawn
         assert line["attempts"][0]["kind"] == kind, name
     primary.script = model()
     assert (await ask(proxy)).headers["x-spliceway-model"] == "a/x"
+
+
+async def test_the_event_limit_is_on_one_event_however_it_is_read(chain):
+    async def at_once(call, text):
+        call.open()
+        await call.raw("".join(map(sse, call.format.events(Answer(text)))))
+
+    proxy = await chain(lambda call: at_once(call, "short " * 200), model(), settings={"max_event": 500})
+    assert (await ask(proxy)).text == "short " * 200
+    proxy.upstreams[0].script = lambda call: call.answer(Answer(" " * 600))
+    assert (await ask(proxy)).text == TEXT
 
 
 @pytest.mark.parametrize("settings", [{"max_requests": 2}, {"max_body": 300, "max_total_body": 250}], ids=str)

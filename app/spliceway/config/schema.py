@@ -29,7 +29,7 @@ class Timeout(Section):
     response: Seconds = 240
     """Seconds until a non-streamed attempt is raced against the next target."""
     last_resort: Seconds = 600
-    """Replaces `first_token`, `idle` and `response` for an attempt with nobody to hand over to."""
+    """What `first_token`, `idle` and `response` are raised to for an attempt with nobody to hand over to."""
 
 
 class Health(Section):

@@ -40,7 +40,8 @@ _WORDING = {
     Kind.AUTH: r"api key not valid|(incorrect|invalid) api key|api key (has )?expired",
     Kind.CONTENT_FILTER: r"content (management|filtering) policy|(was|been) flagged|requires moderation",
     Kind.UNUSABLE: r"no endpoints found that",
-    Kind.INVALID_REQUEST: r"\b(item|response|file|conversation|container)s?\b(?!.*model).{0,40}\w[-_]\w.{0,160}not found",
+    Kind.INVALID_REQUEST: r"""\b(item|response|file|conversation|container)s?\b(?!.*model)
+        .{0,40}\w[-_]\w.{0,160}not found""",
 }
 _PATTERNS = {kind: re.compile(re.sub(r"\n\s*", "", pattern)) for kind, pattern in _WORDING.items()}
 

@@ -34,16 +34,21 @@ class Parser:
     def feed(self, data: bytes) -> list[Event]:
         if self._after_cr or 13 in data:
             data = self._unix_lines(data)
+        elif not self._pending and data[:7] == b"data: {":
+            end = data.find(10)
+            if end == len(data) - 2 and data[-1] == 10 and end <= self._limit:
+                # A live stream's usual read: exactly one event.
+                return [(b"", data[6:end])]
         if pending := self._pending:
             searched = len(pending) - 1
             pending += data
-            if len(pending) > self._limit:
-                raise Fault.of(Kind.UNUSABLE, f"an event is larger than the limit of {self._limit} bytes")
-            if pending.find(b"\n\n", searched) < 0:
+            if len(pending) <= self._limit and pending.find(b"\n\n", searched) < 0:
                 return []
             data = bytes(pending)
             pending.clear()
         blocks = data.split(b"\n\n")
+        if len(data) > self._limit and max(map(len, blocks)) > self._limit:
+            raise Fault.of(Kind.UNUSABLE, f"an event is larger than the limit of {self._limit} bytes")
         if rest := blocks.pop():
             pending += rest
         events = []
@@ -52,7 +57,7 @@ class Parser:
             if not newline and first[:6] == b"data: " and len(first) > 6:
                 events.append((b"", first[6:]))
             elif first[:7] == b"event: " and second[:7] == b"data: {" and 10 not in second:
-                events.append((first[7:], second[6:]))
+                events.append((first[7:].strip(), second[6:]))
             else:
                 events += _parse(block)
         return events

@@ -23,18 +23,16 @@ class Reader(ABC):
 
     api: ClassVar[str]
 
-    id = ""
-    model = ""
-    finish: str | None = None
-    """Once this is set the answer is complete, whatever then happens to the connection."""
-    usage: Usage | None = None
-    done = False
-    """The stream's last event has come."""
-
     def __init__(self, request: Request, target: Target, seed: str) -> None:
         """`seed` is unique to the request, for ids that the upstream leaves out."""
         self.request, self.target, self.seed = request, target, seed
+        self.id = self.model = ""
         self.calls: list[Call] = []
+        self.usage: Usage | None = None
+        self.finish: str | None = None
+        """Once this is set the answer is complete, whatever then happens to the connection."""
+        self.done = False
+        """The stream's last event has come."""
 
     def framing(self, content_type: str, start: bytes) -> Framing:
         """Some upstreams ignore `stream` or mislabel the body, so its first byte decides."""
@@ -57,9 +55,9 @@ class Reader(ABC):
             return Ending("tool_calls" if finish in (None, "stop") else finish, self.usage)
         return Ending(finish or "stop", self.usage)
 
-    def new_call(self, id: str | None, name: str | None, *, custom: bool = False) -> Call:
+    def new_call(self, id: object, name: object, *, custom: bool = False) -> Call:
         index = len(self.calls)
-        self.calls.append(Call(index, id or f"call_{self.seed}_{index}", name or "", custom=custom))
+        self.calls.append(Call(index, string(id) or f"call_{self.seed}_{index}", string(name), custom=custom))
         return self.calls[-1]
 
     def _check(self, call: Call) -> None:
@@ -77,6 +75,15 @@ def is_whole(call: Call) -> bool:
 def reported(data: bytes) -> Fault:
     """An error that came inside a 200."""
     return Fault(classify(None, data))
+
+
+def string(value: object) -> str:
+    """Text from a part of the reply that no decoder has typed. Writers rely on it being text."""
+    if isinstance(value, str):
+        return value
+    if value:
+        raise ValueError("expected a string")
+    return ""
 
 
 def count(numbers: object, name: str) -> int:

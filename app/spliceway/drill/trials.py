@@ -95,7 +95,7 @@ async def _trial(services: Services, target: Target, body: wire.Json, sent: str 
             await attempt.run()
             seconds = monotonic() - record.started
             if attempt.ending is None:
-                await attempt.run(_discard)
+                await attempt.run((lambda frames: b"", _discard))
             return seconds
         except Fault as fault:
             refused = fault.failure.refused
@@ -110,5 +110,5 @@ def _expire(attempt: Attempt, limit: Limit) -> None:
     attempt.interrupt(Fault.of(Kind.TIMEOUT, f"past `{limit}`"))
 
 
-async def _discard(frames: list[Frame]) -> None:
+async def _discard(data: bytes) -> None:
     pass

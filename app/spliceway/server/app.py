@@ -1,5 +1,7 @@
 """The routes."""
 
+from collections.abc import Coroutine
+
 from fastapi import FastAPI, Request, Response
 from starlette.types import Receive, Scope, Send
 
@@ -26,19 +28,17 @@ class App(FastAPI):
         for status in (404, 405):
             self.add_exception_handler(status, _no_route)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Coroutine[None, None, None]:
         """Model requests skip the router and its middleware, which would cost as much as the rest of the work."""
         path, received = scope["path"], dict(scope["headers"])
         try:
             if path not in PROBES:
                 self._access.check(scope["method"], received)
         except ApiError as error:
-            await _error(path, error)(scope, receive, send)
-            return
+            return _error(path, error)(scope, receive, send)
         if path in ENDPOINTS and scope["method"] == "POST":
-            await self._gateway.handle(scope, receive, send, received)
-        else:
-            await super().__call__(scope, receive, send)
+            return self._gateway.handle(scope, receive, send, received)
+        return super().__call__(scope, receive, send)
 
     async def _healthz(self, request: Request) -> Response:
         return _json({"status": "ok"})

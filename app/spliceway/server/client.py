@@ -10,9 +10,6 @@ from starlette.types import Receive, Send
 from spliceway.core.failure import ApiError
 from spliceway.server.headers import Headers
 
-STUCK_SECONDS = 600
-"""A client that reads nothing for this long has left."""
-
 _STREAM_HEADERS = [(b"cache-control", b"no-cache"), (b"x-accel-buffering", b"no")]
 
 
@@ -23,22 +20,18 @@ class Left(Exception):
 class Client:
     """Watched by the ticker. Most of the watching starts only on the first tick, which a quick request never sees."""
 
-    status = 0
-    """The status that was sent, or 0."""
-    cause: ApiError | Left | None = None
-    """Why the request's task was cancelled."""
-    due = 0.0
-    _body_deadline = math.inf
-    _interval = 0.0
-    _keepalive: Callable[[], tuple[Headers, bytes]] | None = None
-    _watcher: asyncio.Task[None] | None = None
-    _ping: asyncio.Task[None] | None = None
-    _complete = False
-
     def __init__(self, receive: Receive, send: Send, now: float) -> None:
+        self.status = 0
+        """The status that was sent, or 0."""
+        self.cause: ApiError | Left | None = None
+        """Why the request's task was cancelled."""
+        self.due = 0.0
         self._receive, self._send = receive, send
         self._task = asyncio.current_task()
-        self._sent_at = now
+        self._sent_at, self._body_deadline, self._interval, self._complete = now, math.inf, 0.0, False
+        self._keepalive: Callable[[], tuple[Headers, bytes]] | None = None
+        self._watcher: asyncio.Task[None] | None = None
+        self._ping: asyncio.Task[None] | None = None
 
     async def body(self, seconds: float, admit: Callable[[int], None]) -> bytes:
         """`admit` is told the size of each piece, and raises ApiError to refuse it."""
@@ -103,8 +96,6 @@ class Client:
             return
         if self._ping is None or self._ping.done():
             self._ping = asyncio.create_task(self._send_keepalive())
-        elif now - self._sent_at > STUCK_SECONDS:
-            self.abort(Left())
 
     async def _watch(self) -> None:
         await self._receive()

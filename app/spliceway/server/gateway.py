@@ -18,7 +18,8 @@ from spliceway.dialects.anthropic import tokens
 from spliceway.dialects.plain import request as plain
 from spliceway.dialects.registry import WRITERS
 from spliceway.dialects.writer import Writer
-from spliceway.processor import BIG_BODY, Processor
+from spliceway.opener import BIG_BODY
+from spliceway.processor import Processor
 from spliceway.server import headers
 from spliceway.server.client import Client, Left
 from spliceway.services import Services

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import signal
 import socket
+import sys
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from time import monotonic
@@ -26,6 +27,8 @@ from spliceway.telemetry import Telemetry
 CLIENT_KEEP_ALIVE = 120
 """Longer than that of SDKs and load balancers, so that it is never we who close a connection as it is reused."""
 BACKLOG = 4096
+STUCK_SECONDS = 600
+"""A client that takes none of what is waiting for it for this long has left."""
 
 
 class _Server(uvicorn.Server):
@@ -139,6 +142,8 @@ def _listen(host: str, port: int) -> socket.socket:
         raise ConfigError(f"Cannot listen on {host} port {port}: {error.strerror}. Set --host or --port.") from None
     # Connections inherit this. Unlike uvloop, asyncio does not set it on a socket made this way: 40 ms a reply.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if sys.platform == "linux":
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STUCK_SECONDS * 1000)
     return listener
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from spliceway.core import wire
 from spliceway.core.failure import Fault, Kind
 from spliceway.core.frames import BUSY, HELD, IDLE, LIVE, Call, Fragment, Frame, Native, Seal, Usage
-from spliceway.dialects.reader import Reader, count, reported
+from spliceway.dialects.reader import Reader, count, reported, string
 
 _FINISHES = {
     "max_tokens": "length",
@@ -75,8 +75,6 @@ class AnthropicReader(Reader):
             frame = self._delta(event.index, delta)
         elif event.error or event.type == "error":
             raise reported(data)
-        elif event.type == "ping":
-            return None
         else:
             frame = self._structure(event)
         frame.data, frame.event = data, event
@@ -114,15 +112,15 @@ class AnthropicReader(Reader):
         return Frame(IDLE)
 
     def _start(self, index: int, block: wire.Json) -> Frame:
-        match block.get("type"):
+        match string(block["type"]):
             case "text":
-                return Frame(LIVE, text=block["text"]) if block.get("text") else Frame(IDLE)
+                return Frame(LIVE, text=string(block["text"])) if block.get("text") else Frame(IDLE)
             case "thinking":
-                thinking, signature = block.get("thinking") or "", block.get("signature")
+                thinking, signature = string(block.get("thinking")), string(block.get("signature"))
                 parts: Any = [Seal("signature", signature)] if signature else None
                 return Frame(LIVE if thinking else BUSY, reasoning=thinking, parts=parts)
             case "redacted_thinking":
-                return Frame(BUSY, parts=[Seal("redacted", block["data"])])
+                return Frame(BUSY, parts=[Seal("redacted", string(block["data"]))])
             case "tool_use":
                 call = self._open[index] = self.new_call(block.get("id"), block.get("name"))
                 call.fragments += [wire.dumps(block["input"]).decode()] if block.get("input") else []

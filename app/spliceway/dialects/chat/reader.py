@@ -1,17 +1,18 @@
 """Read chat completions, in the many forms that compatible servers give them."""
 
-from functools import cached_property
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from spliceway.config.target import Target
 from spliceway.core import wire
 from spliceway.core.failure import Failure, Fault, Kind
 from spliceway.core.frames import BUSY, HELD, IDLE, LIVE, Ending, Frame, Opaque, Part, Refusal, Usage
 from spliceway.dialects import needs
 from spliceway.dialects.chat.calls import Assembler
 from spliceway.dialects.reader import Reader, count, reported
+from spliceway.dialects.request import Request
 
 _FAILED = dict.fromkeys(
     ("error", "abort", "aborted", "cancelled", "timeout", "network_error", "insufficient_system_resource"), Kind.SERVER
@@ -62,7 +63,12 @@ class ChatReader(Reader):
 
     api = "chat"
 
-    _finished = 0
+    def __init__(self, request: Request, target: Target, seed: str) -> None:
+        super().__init__(request, target, seed)
+        self._choices = needs.choices(request) if "n" in request.fields and request.api == self.api else 1
+        self.several = self._choices > 1
+        self._finished = 0
+        self._assembler: Assembler | None = None
 
     def read(self, name: bytes, data: bytes) -> Frame | None:
         if name == b"error":
@@ -102,18 +108,6 @@ class ChatReader(Reader):
         if self.finish is None and self.usage and self.target.quirks.ends_on_usage:
             self.done = True
         return super().ending()
-
-    @cached_property
-    def choices(self) -> int:
-        return needs.choices(self.request) if self.request.api == self.api else 1
-
-    @cached_property
-    def several(self) -> bool:
-        return "n" in self.request.fields and self.choices > 1
-
-    @cached_property
-    def assembler(self) -> Assembler:
-        return Assembler(self)
 
     def _decode(self, data: bytes) -> Chunk:
         try:
@@ -161,7 +155,8 @@ class ChatReader(Reader):
         else:
             frame.text, frame.reasoning = text, reasoning
             if delta.tool_calls:
-                parts += self.assembler.add(delta.tool_calls, whole=choice.message is not None)
+                self._assembler = self._assembler or Assembler(self)
+                parts += self._assembler.add(delta.tool_calls, whole=choice.message is not None)
             if delta.refusal:
                 parts.append(Refusal(delta.refusal))
         if delta.audio or delta.images or delta.function_call:
@@ -177,7 +172,7 @@ class ChatReader(Reader):
             frame.flow = LIVE
         if reason:
             self._finished += 1
-            if not self.several or self._finished >= self.choices:
+            if not self.several or self._finished >= self._choices:
                 self.finish = _FINISHES.get(reason, "stop")
         elif output:
             # More output shows that an earlier finish reason was not the end.
