@@ -1,0 +1,123 @@
+"""A model server for all three APIs that parses no JSON, in a process of its own.
+
+An `Order` in the prompt says what to answer. Every path under /down/ answers 503.
+"""
+
+import asyncio
+import json
+import multiprocessing
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any, NamedTuple
+
+import uvloop
+
+from tests.support.answer import Answer
+from tests.support.formats import FORMATS, Event
+
+PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "anthropic": "/v1/messages"}
+_STREAM_HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
+
+
+class Order(NamedTuple):
+    words: int
+    """Each is one chunk of a stream."""
+    stream: bool = True
+    pace_ms: int = 0
+
+    @property
+    def prompt(self) -> str:
+        return f"Say @{self.words},{self.stream:d},{self.pace_ms}@"
+
+    def text(self, api: str) -> str:
+        """The last word shows which API was called."""
+        return "".join(f"w{i} " for i in range(self.words)) + api
+
+
+@contextmanager
+def serving() -> Iterator[str]:
+    """Yield the server's origin."""
+    with socket.create_server(("127.0.0.1", 0), backlog=8192) as listener:
+        process = multiprocessing.get_context("spawn").Process(target=_serve, args=(listener,), daemon=True)
+        process.start()
+        try:
+            with socket.create_connection(listener.getsockname(), timeout=30) as probe:
+                probe.sendall(b"GET /v1/models HTTP/1.1\r\n\r\n")
+                probe.recv(1024)
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            process.kill()
+            process.join()
+
+
+def _serve(listener: socket.socket) -> None:
+    async def forever() -> None:
+        server = await asyncio.start_server(_connection, sock=listener, backlog=8192, limit=1 << 24)
+        await server.serve_forever()
+
+    with suppress(KeyboardInterrupt):
+        uvloop.run(forever())
+
+
+async def _connection(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    # uvloop raises RuntimeError on a write to a closed connection.
+    with suppress(asyncio.IncompleteReadError, ConnectionError, RuntimeError):
+        while True:
+            head = (await reader.readuntil(b"\r\n\r\n")).lower()
+            if head.startswith(b"get"):
+                writer.write(_reply(200, {"object": "list", "data": [{"id": "model-0", "object": "model"}]}))
+                continue
+            body = await reader.readexactly(int(head.split(b"content-length:")[1].split(b"\r")[0]))
+            # No history holds an @, so the order is found without reading the JSON.
+            order = body[body.rindex(b"@", 0, end := body.rindex(b"@")) + 1 : end]
+            (first, *rest), pace = _script(head.split(b" ", 2)[1].decode(), order)
+            writer.write(first)
+            for part in rest:
+                await asyncio.sleep(pace)
+                writer.write(part)
+    writer.close()
+
+
+@cache
+def _script(path: str, wanted: bytes) -> tuple[list[bytes], float]:
+    """The writes that make up a reply, and the seconds between them."""
+    api = next(api for api, ending in PATHS.items() if path.endswith(ending))
+    words, stream, pace_ms = map(int, wanted.split(b","))
+    form: Any = FORMATS[api]({"model": "model-0"}, "0123456789abcdefghijklmn")
+    answer = Answer(Order(words).text(api))
+    if path.startswith("/down/"):
+        return [_reply(503, form.error_body(503))], 0
+    if not stream:
+        return [_reply(200, form.whole(answer))], 0
+    events = list(form.events(answer))
+    chunks = [_chunk(event) for event in events]
+    if not pace_ms:
+        return [b"".join([_STREAM_HEAD, *chunks, b"0\r\n\r\n"])], 0
+    last = max(i for i, event in enumerate(events) if not form.closes(event))
+    opening, closing = [_STREAM_HEAD, *chunks[: last - words]], [*chunks[last - 1 :], b"0\r\n\r\n"]
+    return [b"".join(opening), *chunks[last - words : last - 1], b"".join(closing)], pace_ms / 1000
+
+
+def _chunk(event: Event) -> bytes:
+    if isinstance(event, str):
+        text = f"data: {event}\n\n"
+    elif "type" in event:
+        text = f"event: {event['type']}\ndata: {_compact(event)}\n\n"
+    else:
+        # OpenAI's own chunks carry these two, and a gateway pays for every field.
+        choices = [{**choice, "logprobs": None} for choice in event["choices"]]
+        text = f"data: {_compact({**event, 'system_fingerprint': 'fp_0123456789', 'choices': choices})}\n\n"
+    return b"%x\r\n%s\r\n" % (len(text), text.encode())
+
+
+def _reply(status: int, body: object) -> bytes:
+    text = _compact(body)
+    return (
+        f"HTTP/1.1 {status} X\r\ncontent-type: application/json\r\ncontent-length: {len(text)}\r\n\r\n{text}".encode()
+    )
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
