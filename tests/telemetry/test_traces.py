@@ -4,8 +4,10 @@ import sys
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from spliceway.telemetry import traces
 from tests.support.answer import KEY, PROMPT, TEXT
 from tests.support.clients import ask
+from tests.support.proxy import until
 from tests.support.scripts import cut, model, status
 
 TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
@@ -69,6 +71,18 @@ async def test_a_malformed_traceparent_starts_a_new_trace(collector, chain):
     request, _ = await exported(collector, 2)
     assert request.parent_span_id == b""
     assert request.trace_id.hex() in proxy.calls[0][0].headers["traceparent"]
+
+
+async def test_closing_sends_the_last_spans_but_does_not_wait_out_a_stuck_collector(collector, open_desk, monkeypatch):
+    monkeypatch.setenv("OTEL_BSP_SCHEDULE_DELAY", "60000")
+    monkeypatch.setattr(traces, "CLOSE_SECONDS", 0.05)
+    accept, collector.script = collector.script, lambda call: call.hang()
+    desk = open_desk()
+    desk.finish(desk.attempt(desk.a))
+    await asyncio.to_thread(desk.telemetry.close)
+    [call] = await until(lambda: collector.calls)
+    assert not call.hung_up.is_set()
+    await accept(call)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """A span for each request, and under it one for each attempt, in OpenTelemetry's GenAI conventions."""
 
 import os
+import threading
 import time
 from importlib.metadata import version
 from urllib.parse import urlsplit
@@ -16,6 +17,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from spliceway.core.record import AttemptRecord, Record
 from spliceway.telemetry.report import Attempt, Report, label, plain
 
+CLOSE_SECONDS = 2
 _PROVIDER_NAMES = {
     "azure": "azure.ai.openai",
     "bedrock": "aws.bedrock",
@@ -51,7 +53,7 @@ class Tracer:
         named = os.environ.get("OTEL_SERVICE_NAME") or "service.name=" in os.environ.get("OTEL_RESOURCE_ATTRIBUTES", "")
         resource = Resource.create({} if named else {"service.name": "spliceway"})
         # Not the global provider: FastAPI would add spans to that, with exception messages in them.
-        self._provider = TracerProvider(resource=resource)
+        self._provider = TracerProvider(resource=resource, shutdown_on_exit=False)
         self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
         self._tracer = self._provider.get_tracer("spliceway", version("spliceway"))
 
@@ -92,7 +94,10 @@ class Tracer:
         return format_trace_id(spans.request.get_span_context().trace_id)
 
     def close(self) -> None:
-        self._provider.shutdown()
+        """The SDK would retry a collector that is down for longer than a platform waits for us to exit."""
+        flush = threading.Thread(target=self._provider.shutdown, daemon=True)
+        flush.start()
+        flush.join(CLOSE_SECONDS)
 
     def _spans(self, record: Record) -> _Spans:
         if not isinstance(record.span, _Spans):
