@@ -45,10 +45,9 @@ class Attempt:
         self.visit, self.call, self.record = visit, call, record
         self.key = visit.breaker.key(target.keys, record.started)
         self.reader = READERS[call.api](request, target, seed)
-        # A wrapped custom tool's input can be unwrapped only once it is whole.
-        live_calls = (
-            request.stream and target.policy.stream_tool_calls and not any(t.custom for t in call.tools.values())
-        )
+        # A function that stands in for another kind of tool can be turned back only once its call is whole.
+        wrapped = (tool.custom or tool.search for tool in call.tools.values())
+        live_calls = request.stream and target.policy.stream_tool_calls and not any(wrapped)
         self.source = Source(self.reader, call.tools, live_calls)
         self.gate = Gate(services.max_held, hold_all=not request.stream, live_calls=live_calls, splice=splice)
         self.clock = Clock(target.policy, record.started, lambda limit: expired(self, limit), stream=request.stream)

@@ -20,9 +20,9 @@ from tests.clients.turn import (
     stage,
     stage_failure,
 )
-from tests.support.answer import TEXT, Tool
+from tests.support.answer import TEXT, Answer, Tool
 from tests.support.formats import Json
-from tests.support.scripts import cut_after
+from tests.support.scripts import cut_after, in_turn, model, status
 
 pytestmark = pytest.mark.clients
 
@@ -107,6 +107,18 @@ async def test_another_vendor_takes_over_after_a_native_call(chain, tmp_path, na
     result = await codex(proxy, tmp_path, style.model)
     assert (result.code, result.out) == (0, TEXT + "\n"), str(result)
     assert_played(proxy, story, style.outputs[name == "unknown"])
+
+
+@pytest.mark.parametrize("fallback", ["chat", "anthropic", "responses"])
+async def test_another_vendor_finds_and_runs_a_deferred_tool(chain, tmp_path, fallback):
+    """For this model name Codex offers namespaced and MCP tools only once a search has found them."""
+    calls = Tool.of("tool_search", query="get goal"), Tool.of("goals__get_goal")
+    steps = in_turn(*(model(Answer(tools=(call,))) for call in calls), model())
+    proxy = await chain(status(503), steps, apis=["responses", fallback], alias={"gpt-5.5": "a/x"})
+    result = await codex(proxy, tmp_path, "gpt-5.5")
+    assert (result.code, result.out) == (0, TEXT + "\n"), str(result)
+    assert [b"goals__get_goal" in call.content for call in proxy.calls[1]] == [False, True, True]
+    assert b'{\\"goal\\":null' in proxy.calls[1][-1].content
 
 
 @pytest.mark.parametrize("lost", range(1, 6))

@@ -74,6 +74,8 @@ class Tool(Struct):
     """It takes free text."""
     grammar: Json | None = None
     cache: Json | None = None
+    search: bool = False
+    """It is the search with which a Responses client loads more of its tools."""
 
 
 class Choice(Struct):

@@ -28,8 +28,12 @@ class Request:
     """The neutral form, kept by whoever first needs it."""
 
     def get(self, name: str) -> Any:
+        """Raises ApiError. Reading the top level does not look for bad UTF-8 or an absurd number inside a value."""
         raw = self.fields.get(name)
-        return None if raw is None else wire.loads(raw)
+        try:
+            return None if raw is None else wire.loads(raw)
+        except (ValueError, RecursionError) as error:
+            raise ApiError(400, f"`{name}` cannot be read: {error}", "invalid_json", param=name) from None
 
 
 def read(api: str, path: str, body: bytes, headers: dict[str, str]) -> Request:
@@ -64,6 +68,8 @@ class ToolName(NamedTuple):
     namespace: str | None = None
     custom: bool = False
     """The client expects free text, which the upstream writes as `{"input": "..."}`."""
+    search: bool = False
+    """The client expects a `tool_search_call` item."""
 
 
 @dataclass(slots=True)

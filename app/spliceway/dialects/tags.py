@@ -5,7 +5,7 @@ Clients keep these in their histories, so the formats must stay readable:
     sw:<provider>:<kind>:<item id>:<value>    a signature, redacted thinking or encrypted reasoning
     <response id>~<provider>                  a response that a fallback holds
     resp_<request id>~                        a response that no provider holds
-    <msg|rs|fc|ctc>_sw_<request id>_<n>       an output item that the proxy wrote
+    <msg|rs|fc|ctc|tsc>_sw_<request id>_<n>   an output item that the proxy wrote
 
 What has no mark came from the provider of the model that the client asks for.
 """

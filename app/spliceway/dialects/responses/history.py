@@ -48,7 +48,7 @@ def fit_history(draft: Draft) -> None:
             continue
         if kind in _PORTABLE and (moved or ITEM_MARK in str(item.get("id"))):
             _forget_id(item)
-        if isinstance(item.get("call_id"), str) and kind.startswith(("function_call", "custom_tool_call")):
+        if isinstance(item.get("call_id"), str) and kind.startswith(("function_call", "custom_tool", "tool_search")):
             item["call_id"] = (ids.result if kind.endswith("_output") else ids.call)(item["call_id"])
         result.append(item)
     if items:

@@ -25,6 +25,8 @@ HOSTED_ITEMS = fields.names(
     """web_search_call file_search_call code_interpreter_call image_generation_call mcp_list_tools mcp_call
     tool_search_call tool_search_output"""
 )
+SEARCH = "tool_search"
+"""A search that the client runs is the only way to its deferred tools, so other models get it as a function."""
 
 
 class _Part(Struct, gc=False):
@@ -47,6 +49,7 @@ class _Tool(Struct):
     strict: bool | None = None
     format: Json | None = None
     tools: "list[_Tool] | None" = None
+    execution: str | None = None
 
 
 class _Item(Struct, gc=False):
@@ -63,6 +66,7 @@ class _Item(Struct, gc=False):
     input: Any = None
     output: Any = None
     tools: Any = None
+    execution: str | None = None
 
 
 class _Format(Struct):
@@ -134,8 +138,14 @@ def _add_item(prompt: Prompt, item: _Item) -> None:
         pieces = item.summary or (item.content if isinstance(item.content, list) else [])
         seal = "" if item.status == "incomplete" else item.encrypted_content or ""
         prompt.add("assistant", [Thought("\n\n".join([piece.text for piece in pieces]), seal)])
+    elif kind == "tool_search_call" and item.execution == "client":
+        arguments = item.arguments if isinstance(item.arguments, str | dict) else {}
+        prompt.add("assistant", [ToolCall(item.call_id or "", SEARCH, arguments)])
     elif kind in ("additional_tools", "tool_search_output"):
-        _add_tools(prompt, _convert(item.tools or [], list[_Tool]))
+        _add_tools(prompt, tools := _convert(item.tools or [], list[_Tool]))
+        if item.execution == "client":
+            found = ", ".join(member.name for tool in tools for member in tool.tools or [tool]) or "none"
+            prompt.add("user", [ToolResult(item.call_id or "", [Text(f"Tools found and loaded: {found}.")])])
     elif kind in HOSTED_ITEMS:
         prompt.note("left out earlier hosted tool calls")
     elif kind == "compaction":
@@ -183,6 +193,9 @@ def _add_tools(prompt: Prompt, tools: list[_Tool], within: _Tool | None = None) 
             prompt.tools.append(found)
         elif tool.type == "namespace":
             _add_tools(prompt, tool.tools or [], tool)
+        elif tool.type == SEARCH and tool.execution == "client":
+            # Of two tools with one name the later stays, and that should be the client's own function.
+            prompt.tools.insert(0, Tool(SEARCH, tool.description, tool.parameters, search=True))
         elif tool.type in _BUILT_IN:
             prompt.obstacles.append("the request offers a built-in tool that only OpenAI's models know")
         else:

@@ -15,7 +15,13 @@ from spliceway.dialects.writer import Source, Translator
 
 _ECHOED = ("max_output_tokens", "metadata", "parallel_tool_calls", "temperature", "tool_choice", "tools", "top_p")
 _INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
-_ID_PREFIXES = {"message": "msg", "reasoning": "rs", "function_call": "fc", "custom_tool_call": "ctc"}
+_ID_PREFIXES = {
+    "message": "msg",
+    "reasoning": "rs",
+    "function_call": "fc",
+    "custom_tool_call": "ctc",
+    "tool_search_call": "tsc",
+}
 
 
 class ResponsesWriter(Translator):
@@ -115,6 +121,10 @@ class ResponsesWriter(Translator):
         return out + self._close([item.body["id"]], True)
 
     def call(self, call: Call, arguments: str, *, first: bool, last: bool) -> bytes:
+        if (tool := self.source.tools.get(call.name)) and tool.search and not call.namespace:
+            query = wire.loads(arguments.encode(errors="surrogatepass"))
+            search = {"type": "tool_search_call", "call_id": call.id, "execution": "client", "arguments": query}
+            return self.insert(search | {"status": "completed"})
         kind = "custom_tool_call" if call.custom else "function_call"
         event, field = CALLS[kind]
         out = b""
