@@ -189,6 +189,17 @@ def test_a_key_variable_goes_only_to_its_vendor(loaded, entry, inherits):
     assert target.keys == (("secret-OPENAI_API_KEY",) if inherits else ())
 
 
+def test_a_named_api_overrides_the_presets_choice(loaded):
+    catalog = loaded("provider:\n  openai: {models: {old: {api: chat}}}\n")
+    assert [catalog.chain(f"openai/{m}")[0].quirks.speaks for m in ("old", "new")] == [[], ["chat", "responses"]]
+
+
+def test_a_provider_is_alone_only_if_no_other_could_have_written_a_signature(loaded):
+    local = LOCAL + "    api: responses\n"
+    assert loaded(local + "  anthropic:\n").chain("a/m")[0].alone
+    assert not loaded(local + "  openai:\n").chain("a/m")[0].alone
+
+
 def test_variables_files_and_anchors(loaded, monkeypatch, tmp_path):
     monkeypatch.setenv("ONE", " key-one\r\n")
     (tmp_path / "two").write_text("\ufeffkey-two\n")

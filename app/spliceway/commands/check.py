@@ -41,8 +41,9 @@ def _print_chains(catalog: Catalog) -> None:
 
 def _describe(target: Target) -> str:
     keys = {0: "no key", 1: "1 key"}.get(len(target.keys), f"{len(target.keys)} keys")
+    apis = " or ".join(target.quirks.speaks or [target.api])
     method = "prefill" if target.quirks.prefill else "instruction"
-    return f"{target.base_url}  ({target.api}, {keys}, continues by {method})"
+    return f"{target.base_url}  ({apis}, {keys}, continues by {method})"
 
 
 def _notes(chain: list[Target]) -> list[str]:

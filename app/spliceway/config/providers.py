@@ -3,6 +3,7 @@
 import os
 import re
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -38,15 +39,22 @@ class Resolved:
         values = [value.rpartition(" ")[2] for name, value in self.headers.items() if _SECRET_HEADER.search(name)]
         return [secret for secret in (*self.keys, *values) if len(secret) >= _SHORTEST_SECRET]
 
-    @property
+    @cached_property
     def apis(self) -> set[Api]:
-        return {self.api, *(model.api for model in self.section.models.values() if model.api)}
+        """Every API in which it might be called."""
+        sections: list[Provider | Model] = [self.section, *self.section.models.values()]
+        spoken = [quirks.get("speaks", ()) for quirks in (self.preset.quirks, *self.preset.models.values())]
+        spoken += [section.quirks.speaks for section in sections]
+        return {self.api, *(s.api for s in sections if s.api), *(api for apis in spoken for api in apis)}
 
     def target(self, model: str, *, listed: bool, others: set[Api]) -> Target:
         """`others`: the APIs that other providers in the file speak."""
         section = self.section.models.get(model) or Model()
         by_model = [quirks for glob, quirks in self.preset.models.items() if fnmatchcase(model, glob)]
         layers = [self._defaults, *({"quirks": quirks} for quirks in (self.preset.quirks, *by_model))]
+        if section.api or self.section.api:
+            # The preset's choice between APIs gives way to one that the user has named.
+            layers.append({"quirks": {"speaks": []}})
         layers += [s.model_dump(exclude_unset=True, include=set(Tuning.model_fields)) for s in (self.section, section)]
         tuning, api = Tuning.model_validate(_merge(layers)), section.api or self.api
         return Target(
@@ -62,7 +70,7 @@ class Resolved:
             tuning.params,
             tuning,
             listed,
-            alone=api not in others,
+            alone=others.isdisjoint(self.apis - {"chat"}),
         )
 
     def _is_vendors_own(self) -> bool:

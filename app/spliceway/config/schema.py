@@ -102,7 +102,7 @@ class Provider(Tuning):
     base_url: str | None = None
     """The URL under which the API's paths lie, such as `http://127.0.0.1:8081/v1`."""
     api: Api | None = None
-    """The API that the upstream speaks. By default the preset's, else `chat`."""
+    """The one API to call it in. By default the preset chooses, and without a preset it is `chat`."""
     api_key: str | list[str] | None = None
     """A key, or a pool of keys. By default, the preset's variable."""
     headers: dict[str, str] = {}
