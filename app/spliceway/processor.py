@@ -10,11 +10,13 @@ from time import monotonic
 from spliceway.attempt import Attempt
 from spliceway.config.catalog import Catalog
 from spliceway.config.target import Target
-from spliceway.core import sse
+from spliceway.core import document, sse
 from spliceway.core.failure import Fault, Kind
 from spliceway.core.frames import Ending, Usage
 from spliceway.core.record import Record
+from spliceway.core.seam import SeamError
 from spliceway.core.verdict import verdict
+from spliceway.dialects import needs
 from spliceway.dialects.registry import WRITERS
 from spliceway.dialects.request import Request
 from spliceway.opener import Opener
@@ -85,9 +87,21 @@ class Processor:
             await attempt.run((writer.send, client.send))
         ending, splice = attempt.ending, attempt.gate.splice
         assert ending
+        if attempt.reader.finish is None and not splice:
+            self._check_document(attempt)
         if splice:
             ending = Ending(ending.finish, splice.usage(ending.usage, self._first_usage))
         await client.finish(writer.end(attempt.gate.held, ending))
+
+    def _check_document(self, attempt: Attempt) -> None:
+        """An end marker with no finish reason is believed, but a JSON answer can show that it is not whole."""
+        if attempt.reader.calls or needs.schema(self.writer.request) is None:
+            return
+        try:
+            document.complete(self.writer.transcript.text, "", {})
+        except SeamError:
+            attempt.ending = None
+            raise Fault.of(Kind.CUT, "the stream ended inside a JSON document") from None
 
     def _keepalive(self) -> tuple[headers.Headers, bytes]:
         attempt = next(iter(self._opener.running), None)

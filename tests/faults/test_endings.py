@@ -193,3 +193,17 @@ async def test_a_cut_is_retried_on_the_same_target(chain):
     proxy = await chain(in_turn(cut(), model()), model(), retry={"max_retries": 1})
     assert (await ask(proxy)).text == TEXT
     assert proxy.counts == [2, 0]
+
+
+@pytest.mark.parametrize(("at", "calls"), [(30, [1, 1]), (999, [1, 0])])
+async def test_an_end_marker_alone_does_not_finish_half_a_json_document(chain, at, calls):
+    text = '{"harbour": "Whitby", "highs": ["04:12", "16:40"], "kind": "spring tide"}'
+    proxy = await chain(cut(at, sse("[DONE]").encode(), text), model(text))
+    assert (await ask(proxy, response_format={"type": "json_object"})).text == text
+    assert proxy.counts == calls
+
+
+async def test_named_heartbeats_and_a_padded_end_marker_are_no_failure(chain):
+    proxy = await chain(cut(999, b"event: ping\ndata: 12:00:01\n\ndata:  \n\ndata: [DONE] \n\n"), model())
+    assert (await ask(proxy)).text == TEXT
+    assert proxy.counts == [1, 0]

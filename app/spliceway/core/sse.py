@@ -5,6 +5,7 @@ from spliceway.core.failure import Fault, Kind
 Event = tuple[bytes, bytes]
 """An event's name (empty if it has none) and its data, on one line."""
 
+_HEARTBEATS = (b"ping", b"keepalive", b"keep-alive", b"heartbeat")
 _BOM = b"\xef\xbb\xbf"
 # Line iterators in common clients split on these, so they leave as JSON escapes.
 _SEPARATORS = [(c.encode(), b"\\u%04x" % ord(c)) for c in "\x85\u2028\u2029"]
@@ -54,7 +55,7 @@ class Parser:
         events = []
         for block in blocks:
             first, newline, second = block.partition(b"\n")
-            if not newline and first[:6] == b"data: " and len(first) > 6:
+            if not newline and first[:7] == b"data: {":
                 events.append((b"", first[6:]))
             elif first[:7] == b"event: " and second[:7] == b"data: {" and 10 not in second:
                 events.append((first[7:].strip(), second[6:]))
@@ -86,6 +87,8 @@ def _parse(block: bytes) -> list[Event]:
             stray.append(line)
     # A tab is white space between JSON tokens and illegal inside one, just like the newline it stands for.
     payload = b"\t".join(data).strip()
-    events = [(name, payload)] if payload or name == b"error" else []
+    # Some servers' heartbeats are named events that hold a word or the time.
+    heartbeat = name in _HEARTBEATS and not payload.startswith(b"{")
+    events = [(name, payload)] if (payload and not heartbeat) or name == b"error" else []
     # JSON outside a data field is an error body or a damaged event. Skipping it could lose text.
     return [*events, (b"error", b"\t".join(stray))] if stray else events
