@@ -26,7 +26,7 @@ PRIMARY, FALLBACK = "SmolLM2-135M-Instruct", "SmolLM2-360M-Instruct"
 MODES = {
     "instruction": (["chat"], False, 50),
     "prefill": (["chat"], True, 20),
-    "apis": (["chat", "responses", "anthropic"], True, 3),
+    "apis": (["chat", "responses", "anthropic"], True, 2),
 }
 
 

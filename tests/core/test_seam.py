@@ -5,7 +5,7 @@ import pytest
 from spliceway.core.resume import resume
 from spliceway.core.seam import Seam, SeamError
 
-OPENING = "Glaciers form where more snow falls than melts, year after year. "
+OPENING = "Glaciers form where more snow falls than melts, year after year, for many centuries. "
 ANCHOR = "The weight of new layers presses the old snow into"
 SENT = OPENING + ANCHOR
 REST = " dense blue ice, which then creeps downhill and carves a valley as it goes."
@@ -38,6 +38,7 @@ def step(request):
         (SENT, f'"{ANCHOR}{REST}"', REST),
         (SENT, f'"{ANCHOR}{REST}" It is slow.', REST + " It is slow."),
         ("We talked until", "We talked until I got interrupted.", " I got interrupted."),
+        (OPENING + "Here is", f"Here is how:\n\n{OPENING}{ANCHOR} ice.", f" how:\n\n{ANCHOR} ice."),
         (SENT + " den", ANCHOR + REST, REST[4:]),
         (OPENING.strip() + "\n\n", OPENING + "Ice flows.", "Ice flows."),
         ("Sure", "Sure, here is the rest:\n\nSure thing.", " thing."),
@@ -70,6 +71,8 @@ def test_joins(sent, new, released, step):
         pytest.param(SENT, f"{ANCHOR}\n\n{SENT}{REST}", id="anchor, then a restart"),
         pytest.param(SENT, f"{ANCHOR}\n\nMost glaciers are now in retreat.", id="sentence dropped"),
         pytest.param(SENT + " the", f"{ANCHOR} the. It flows.", id="sentence closed too soon"),
+        pytest.param(SENT, f"{ANCHOR} this:\n\n{SENT}{REST}", id="announces, then a restart"),
+        pytest.param(SENT, f"{ANCHOR}:\n{SENT.replace('falls', 'lands')}", id="a restart with a word changed"),
         pytest.param(SENT, f"```\n{ANCHOR}{REST}\n```", id="fence"),
         pytest.param(SENT + " ", ANCHOR + ", well, ice.", id="space before a comma"),
         pytest.param(
@@ -145,6 +148,9 @@ def test_an_ignored_prefill_is_refused(sent, new, step):
         ('{"a": [1, 2]}', True),
         ("```\nx = 1\n```", True),
         ("It is", False),
+        ("| Ohio | Yes.", False),
+        ("Ask Dr.", False),
+        ("It works (it does.", False),
         ("Steps:\n1.", False),
         ('{"a": "Done.', False),
         ("```\n# Done.", False),
@@ -170,7 +176,7 @@ def test_a_tool_call_alone_does_not_finish_a_sentence():
 def test_the_head_is_held_for_a_few_words_only(prefill):
     asked = resume(SENT, prefill=prefill)
     seam = Seam(SENT, asked)
-    assert seam.feed(asked.anchor + REST[:50]) == REST[:50]
+    assert seam.feed(asked.anchor + REST) == REST
     assert seam.joined
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from spliceway.core.cut import Cut
+from spliceway.core.cut import Cut, is_running
+from spliceway.core.restart import starts_over
 
 LOOK = 48
 """How many characters of new text the cues need."""
@@ -92,18 +93,8 @@ def breaks_off(rest: str, cut: Cut) -> bool:
     dangling = re.search(r" (the|an|and)$", cut.line)
     if re.match(r"[ \t]*\n\s*\n|\n\d+\. ", rest):
         unclosed = cut.line.count("**") % 2 == 1
-        return bool(dangling) or unclosed or (_is_running(cut.line) and cut.text[-1] != ",")
+        return bool(dangling) or unclosed or (is_running(cut.line) and cut.text[-1] != ",")
     return bool(dangling and re.match(r"\.(?:\s|$)" if dangling[1] == "and" else r"[.,](?:\s|$)", rest))
-
-
-def starts_over(rest: str, cut: Cut) -> bool:
-    """Whether `rest` is the answer from its start again, in mid-sentence, where no chorus would begin."""
-    old, words = cut.text.lstrip(), rest.lstrip()
-    if not words.startswith(old[:LOOK]) or len(set(old[:LOOK])) < 10 or not cut.in_prose or cut.finished:
-        return False
-    if "\n" not in rest[: len(rest) - len(words)]:
-        return old[0].isupper()
-    return _is_running(old[:400].partition("\n")[0]) or bool(re.search(r"[.!?] ", cut.line))
 
 
 def stutters(rest: str, anchor: str, cut: Cut) -> bool:
@@ -114,11 +105,6 @@ def stutters(rest: str, anchor: str, cut: Cut) -> bool:
     if "\n" in rest[: len(rest) - len(words)]:
         return not re.match(r"[^\w\n]*(?:\n|$)", words[len(anchor) :])
     return anchor[0].isupper() and anchor[-1] != "," and "\n" not in anchor
-
-
-def _is_running(line: str) -> bool:
-    """Whether `line` is too long for a title or a verse, and no list item: those may end without a stop."""
-    return len(line.split()) > 14 and not re.match(r"\s*(?:[-*•]|\d+[.)]) ", line)
 
 
 def continues_plainly(new: str, cut: Cut) -> bool:

@@ -9,7 +9,8 @@ from functools import cached_property
 
 _FENCE = re.compile(r"\n[ \t]*(`{3,}|~{3,})([^\n]*)")
 _CLOSING = re.compile(r"(?:[.!?…。！？؟।\U0001f300-\U0001faff]|```|~~~)[\"'”’»)\]*_」』）\ufe0f]*$")
-_LIST_NUMBER = re.compile(r"[\s#*]*\d+\.\**")
+# A stop that ends no answer: in a table row, or after a list number, an initial or an abbreviation.
+_FALSE_STOP = re.compile(r"^\s*\||^[\s#*]*\d+\.\**$|\b(?:[A-Z]|Mrs?|Ms|Dr|St|vs|e\.g|i\.e)\.$|\([^()]*\.$")
 _CODE_MARK = re.compile(r"[=|{}\[\]<>\\`\t]|\w\(|\w_\w|^ {2}|//|--|#")
 
 
@@ -30,6 +31,11 @@ def open_fence(text: str) -> int | None:
         elif fence[1].startswith(opened[1]) and not fence[2].strip():
             opened = None
     return opened.start() if opened else None
+
+
+def is_running(line: str) -> bool:
+    """Whether `line` is too long for a title or a verse, and no list item: those may end without a stop."""
+    return len(line.split()) > 14 and not re.match(r"\s*(?:[-*•]|\d+[.)]) ", line)
 
 
 class Cut:
@@ -73,7 +79,7 @@ class Cut:
                 return False
             if self.text[-1] in "]}":
                 return True
-        return bool(_CLOSING.search(self.line)) and not _LIST_NUMBER.fullmatch(self.line) and self.fence is None
+        return bool(_CLOSING.search(self.line)) and not _FALSE_STOP.search(self.line) and self.fence is None
 
     def unique_tail(self, shortest: int) -> int:
         """The least length, from `shortest` up, at which the end of `text` occurs nowhere else in it."""

@@ -6,7 +6,7 @@ after the cut, settles the white space between old and new, and releases them. d
 
 from __future__ import annotations
 
-from spliceway.core import cues
+from spliceway.core import cues, restart
 from spliceway.core.align import Aligner, SeamError
 from spliceway.core.cut import Cut, open_fence, pair_surrogates
 from spliceway.core.resume import Resume
@@ -68,6 +68,8 @@ class Seam:
             if len(self._rest) > len(self._cut.gap) + _HOLD:
                 raise SeamError(_WRAPPED if self._closer else "the continuation is only white space")
             return ""
+        if self._asked and self._asked.anchor and not self._structured:
+            self._rest = restart.without_replay(self._rest, self._cut)
         self._check(self._rest)
         rest = self._after_half(self._after_gap(self._rest))
         self.joined = True
@@ -93,7 +95,7 @@ class Seam:
             return False
         words = self._rest.lstrip()
         needed = min(len(anchor) + 4, 300) if words.startswith(anchor[: len(words)]) else 0
-        return len(words) < max(needed, cues.LOOK)
+        return len(words) < max(needed, cues.LOOK) or restart.unsettled(self._rest, self._cut)
 
     def _check(self, rest: str) -> None:
         if not self._asked or self._asked.instruction is None:
@@ -106,7 +108,7 @@ class Seam:
             return
         if cues.interjects(rest):
             raise SeamError("the continuation talks about the interruption")
-        if cues.stutters(rest, anchor, cut) or cues.starts_over(rest, cut) or cues.breaks_off(rest, cut):
+        if cues.stutters(rest, anchor, cut) or restart.starts_over(rest, cut) or cues.breaks_off(rest, cut):
             raise SeamError("the continuation repeats the last words but does not go on from them")
 
     def _after_gap(self, rest: str) -> str:
