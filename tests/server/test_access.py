@@ -34,6 +34,7 @@ async def test_nothing_but_the_probes_is_open_without_one(guarded):
         assert [(await guarded.http.get(path, headers=h)).status_code for h in ({}, BASIC)] == [401, 200]
     assert [(await guarded.http.get(path)).status_code for path in ("/healthz", "/readyz")] == [200, 200]
     assert guarded.counts == [0]
+    assert {(line["outcome"], line["code"]) for line in await guarded.logged(9)} == {("rejected", "invalid_api_key")}
 
 
 async def test_without_keys_a_web_page_is_refused(chain):

@@ -98,4 +98,4 @@ def test_without_the_extra_it_says_what_to_install(collector, open_desk, monkeyp
     monkeypatch.setitem(sys.modules, "spliceway.telemetry.traces", None)
     desk = open_desk()
     assert not desk.telemetry.tracing
-    assert "spliceway[otel]" in desk.text()
+    assert "`otel` extra" in desk.text()

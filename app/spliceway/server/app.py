@@ -35,6 +35,7 @@ class App(FastAPI):
             if path not in PROBES:
                 self._access.check(scope["method"], received)
         except ApiError as error:
+            self._gateway.turned_away(path, error)
             return _error(path, error)(scope, receive, send)
         if path in ENDPOINTS and scope["method"] == "POST":
             return self._gateway.handle(scope, receive, send, received)

@@ -47,7 +47,7 @@ class Gateway:
 
     async def handle(self, scope: Scope, receive: Receive, send: Send, received: dict[bytes, bytes]) -> None:
         path, now = scope["path"], monotonic()
-        client, record = Client(receive, send, now), Record(os.urandom(12).hex(), path, now)
+        client, record = Client(receive, send, now), Record(_new_id(), path, now)
         size, writer = 0, None
 
         def admit(more: int) -> None:
@@ -88,6 +88,12 @@ class Gateway:
             record.ended, record.status = monotonic(), client.status
             self.finished(record)
 
+    def turned_away(self, path: str, error: ApiError) -> None:
+        """Record a request that access control refused. Any path but our own could hold a secret."""
+        record = Record(_new_id(), path if path in ENDPOINTS else "(other)", monotonic(), outcome="rejected")
+        record.ended, record.status, record.code = record.started, error.status, error.code
+        self.finished(record)
+
     def _check_head(self, received: dict[bytes, bytes]) -> None:
         if len(self.running) > self._settings.max_requests:
             raise _busy(f"{self._settings.max_requests} requests are already running", "too_many_requests")
@@ -104,6 +110,11 @@ class Gateway:
             )
         if self._body_bytes + more > max(settings.max_total_body, settings.max_body):
             raise _busy(f"running requests hold the limit of {settings.max_total_body} bytes", "too_many_bytes")
+
+
+def _new_id() -> str:
+    """It cannot be guessed, because the ids of items that the ledger keeps are made from it."""
+    return os.urandom(12).hex()
 
 
 def _busy(why: str, code: str) -> ApiError:

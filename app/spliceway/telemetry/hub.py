@@ -93,7 +93,7 @@ class Telemetry:
         try:
             from spliceway.telemetry.traces import Tracer
         except ImportError:
-            self.event("warning", "OTEL_* variables ask for traces, which need: pip install 'spliceway[otel]'")
+            self.event("warning", "OTEL_* variables ask for traces, but the `otel` extra is not installed")
             return None
         if (protocol := _otel("EXPORTER_OTLP_TRACES_PROTOCOL") or _otel("EXPORTER_OTLP_PROTOCOL")) == "grpc":
             self.event("warning", "traces are sent as http/protobuf, usually to port 4318", asked_for=protocol)
