@@ -2,7 +2,7 @@
 
 from spliceway.core import wire
 from spliceway.core.frames import Call, Fragment
-from spliceway.dialects.reader import Reader
+from spliceway.dialects.reader import Reader, string
 
 STANDARD_FIELDS = frozenset({"index", "id", "type", "function", "custom"})
 
@@ -20,7 +20,8 @@ class Assembler:
         for delta in deltas:
             custom = bool(delta.get("custom"))
             body = delta.get("custom" if custom else "function") or {}
-            id, name, index = delta.get("id"), body.get("name"), delta.get("index")
+            id, name, index = delta.get("id"), string(body.get("name")), delta.get("index")
+            id = str(id) if type(id) is int else string(id)
             arguments = body.get("input" if custom else "arguments") or ""
             if not isinstance(arguments, str):
                 arguments = wire.dumps(arguments).decode()
@@ -32,7 +33,7 @@ class Assembler:
                 self._by_id[id] = call
                 call.id = id
             self._by_index[index] = self._current = call
-            call.name = call.name or name or ""
+            call.name = call.name or name
             call.fragments.append(arguments)
             call.extra.update((key, value) for key, value in delta.items() if value and key not in STANDARD_FIELDS)
             if call.name:

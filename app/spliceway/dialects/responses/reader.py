@@ -23,7 +23,7 @@ from spliceway.core.frames import (
     Usage,
 )
 from spliceway.dialects.needs import dig
-from spliceway.dialects.reader import Reader, count, reported
+from spliceway.dialects.reader import Reader, count, reported, string
 
 _ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
 # The provider runs these itself. Any other item may be a call for the client to run, so it is held like one.
@@ -35,6 +35,16 @@ _HOSTED = (
     "mcp_",
     "compaction",
 )
+_TEXT_DELTAS = {
+    f"{name}.delta"
+    for name in (
+        "reasoning_summary_text",
+        "reasoning_text",
+        "refusal",
+        "function_call_arguments",
+        "custom_tool_call_input",
+    )
+}
 _LIFECYCLE = ("response.created", "response.in_progress", "response.queued")
 
 
@@ -78,11 +88,15 @@ class ResponsesReader(Reader):
         event = wire.decode(data, _EVENT)
         if event.type == "response.output_text.delta":
             self._spoken.add(event.item_id or event.output_index)
-            return Frame(LIVE if event.delta else IDLE, data, event, event.delta or "")
+            return Frame(LIVE if event.delta else IDLE, data, event, string(event.delta))
         if event.error or event.type == "error":
             raise reported(data)
         if event.type in ("keepalive", "ping"):
             return None
+        if event.item is not None:
+            _check_items([event.item])
+        if event.response is not None:
+            _check_items(event.response.get("output"))
         frame = self._frame(event)
         frame.data, frame.event = data, event
         return frame
@@ -91,6 +105,7 @@ class ResponsesReader(Reader):
         response = wire.loads(body)
         if not isinstance(response, dict) or not ("output" in response or "status" in response):
             raise reported(body)
+        _check_items(response.get("output"))
         # A background response is an answer too: the client will ask its provider for the rest.
         queued = response.get("status") in ("queued", "in_progress") and self.request.get("background")
         if response.get("status") in ("queued", "in_progress") and not queued:
@@ -100,7 +115,8 @@ class ResponsesReader(Reader):
         return [*frames, Frame(LIVE, parts=[Opaque()])] if queued else frames
 
     def _frame(self, event: Event) -> Frame:
-        type, delta = event.type.removeprefix("response."), event.delta
+        type = event.type.removeprefix("response.")
+        delta = string(event.delta) if type in _TEXT_DELTAS else ""
         match type:
             case "reasoning_summary_text.delta" | "reasoning_text.delta" | "refusal.delta" if delta:
                 self._spoken.add(event.item_id or event.output_index)
@@ -135,7 +151,7 @@ class ResponsesReader(Reader):
         self._items += 1
         kind = str(item.get("type"))
         if kind in _ARGUMENTS:
-            return self._call_done(item, index, item.get(_ARGUMENTS[kind]))
+            return self._call_done(item, index, string(item.get(_ARGUMENTS[kind])))
         if kind not in ("message", "reasoning"):
             return Frame(LIVE if _is_hosted(kind) else HELD, parts=[Native(item)])
         frame = Frame(IDLE if kind == "message" else BUSY)
@@ -143,7 +159,7 @@ class ResponsesReader(Reader):
             content = item.get("content") or []
             if kind == "message":
                 frame.text = "".join(part.get("text") or "" for part in content)
-                frame.parts = [Refusal(part["refusal"]) for part in content if part.get("refusal")]
+                frame.parts = [Refusal(string(part["refusal"])) for part in content if part.get("refusal")]
             else:
                 frame.reasoning = "\n\n".join(part["text"] for part in item.get("summary") or content)
             frame.flow = BUSY
@@ -153,7 +169,7 @@ class ResponsesReader(Reader):
 
     def _call(self, item: wire.Json, index: int | None) -> Call:
         call = self.new_call(item.get("call_id"), item.get("name"), custom=item["type"] == "custom_tool_call")
-        call.namespace = item.get("namespace")
+        call.namespace = string(item.get("namespace")) or None
         self._open_calls.update((key, call) for key in (call.id, item.get("id"), index) if key is not None)
         return call
 
@@ -194,6 +210,16 @@ class ResponsesReader(Reader):
         if response.get("status") == "incomplete":
             filtered = dig(response, "incomplete_details", "reason") == "content_filter"
             self.finish = "content_filter" if filtered else "length"
+
+
+def _check_items(items: Any) -> None:
+    """Raises unless the fields that a writer reads have their types."""
+    for item in items or ():
+        for value in (item["type"], item.get("id"), item.get("encrypted_content")):
+            string(value)
+        if item["type"] in ("message", "reasoning"):
+            for part in (*(item.get("content") or ()), *(item.get("summary") or ())):
+                string(part.get("text"))
 
 
 def _is_hosted(kind: str) -> bool:
