@@ -28,7 +28,8 @@ class AnthropicWriter(Translator):
     api = "anthropic"
 
     _started = False
-    _stopped = False
+    _last = b""
+    """The upstream's own `message_stop`, which waits for whatever it left out."""
     _finished = False
     _index = -1
     """Of the newest block."""
@@ -57,18 +58,22 @@ class AnthropicWriter(Translator):
         if event is None:
             self.relaying = False
             return self.translate(frame)
-        data = frame.data
+        data, out = frame.data, b""
+        if event.type == "message_stop":
+            self._last = sse.event(data, b"message_stop")
+            return b""
         if event.type != "content_block_delta":
+            out = self._close(self._open) if event.type == "message_delta" else b""
             self._observe(event.type, event.index, event.content_block, bool(event.delta and event.delta.stop_reason))
         if frame.parts and isinstance(seal := frame.parts[0], Seal):
             data = self._tagged(data, seal)
-        return sse.event(data, event.type.encode("unicode_escape"))
+        return out + sse.event(data, event.type.encode("unicode_escape"))
 
     def end(self, frames: list[Frame], ending: Ending) -> bytes:
         out = self.send(frames) + self._start() + self._close(self._open)
         if not self._finished:
             out += _event("message_delta", delta=self._stop(ending), usage=_usage(self.usage(ending)))
-        return out if self._stopped else out + _event("message_stop")
+        return out + (self._last or _event("message_stop"))
 
     def whole(self, frames: list[Frame], ending: Ending, body: bytes | None) -> bytes:
         if self.native and body:
@@ -133,7 +138,6 @@ class AnthropicWriter(Translator):
             self._kind = "" if index == self._index else self._kind
         self._started = True
         self._finished = self._finished or finishes
-        self._stopped = type == "message_stop"
 
     def _tagged(self, data: bytes, seal: Seal) -> bytes:
         marked = self.marked(seal)
