@@ -6,8 +6,6 @@ Either way the upstream API's `adapt` then applies the target's quirks, so that 
 
 from urllib.parse import urljoin
 
-import msgspec
-
 from spliceway.config.target import Target
 from spliceway.core import wire
 from spliceway.core.failure import ApiError, Fault
@@ -75,7 +73,7 @@ def fit(
             raise
     except RecursionError:
         raise ApiError(400, "The request body is nested too deeply.", "invalid_json") from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except ValueError as error:
         raise ApiError(400, f"The request body is not valid JSON: {error}", "invalid_json") from None
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from spliceway.core.failure import ApiError
 from spliceway.dialects.request import Request
 
 HEAVY_EFFORTS = ("high", "xhigh", "max")
@@ -42,12 +43,16 @@ def choices(request: Request) -> int:
 
 
 def heavy_reasoning(request: Request) -> bool:
-    effort = (
-        request.get("reasoning_effort")
-        or dig(request.get("reasoning"), "effort")
-        or dig(request.get("output_config"), "effort")
-    )
-    budget = dig(request.get("thinking"), "budget_tokens")
+    """It is asked in the timer that all requests share, so it never raises."""
+    try:
+        effort = (
+            request.get("reasoning_effort")
+            or dig(request.get("reasoning"), "effort")
+            or dig(request.get("output_config"), "effort")
+        )
+        budget = dig(request.get("thinking"), "budget_tokens")
+    except ApiError:
+        return False
     return effort in HEAVY_EFFORTS or (isinstance(budget, int) and budget >= HEAVY_BUDGET)
 
 
