@@ -68,7 +68,7 @@ def verdict(
         for t, f in failures
     ]
     return ApiError(
-        cause.status if cause.status and cause.status >= 400 else _STATUSES.get(cause.kind, 502),
+        cause.status if cause.status and 400 <= cause.status < 600 else _STATUSES.get(cause.kind, 502),
         f"{message} {note}".strip(),
         # Agents compact their history when they see this code.
         "context_length_exceeded" if cause.kind is Kind.CONTEXT_OVERFLOW else clean(cause.code) or cause.kind.value,
