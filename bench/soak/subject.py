@@ -5,6 +5,7 @@ import gc
 import json
 import signal
 import sys
+from asyncio.subprocess import PIPE
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -39,7 +40,7 @@ async def serving(config: object, folder: Path) -> AsyncIterator[Subject]:
     with log.open("wb") as errors:
         command = sys.executable, "-m", __name__, str(path)
         root = Path(__file__).parents[2]
-        process = await asyncio.create_subprocess_exec(*command, stdout=-1, stderr=errors, cwd=root)
+        process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=errors, cwd=root)
     try:
         assert process.stdout
         if not (url := (await process.stdout.readline()).decode().strip()):
@@ -69,7 +70,10 @@ def _main(config: str) -> None:
 
     async def main() -> None:
         await proxy.start()
-        asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, report)
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGUSR1, report)
+        # The pipe closes if the process that started this one is killed.
+        loop.add_reader(sys.stdin, signal.raise_signal, signal.SIGTERM)
         print(proxy.url, flush=True)
         await serve(proxy)
 

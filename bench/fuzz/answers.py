@@ -1,0 +1,151 @@
+"""A damaged answer, sent through the running proxy, reaches the client as one valid reply or as an error."""
+
+import json
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import aiohttp
+
+from bench.fuzz import requests
+from bench.fuzz.mutate import Mutator, amplify, confuse, copy, damage, dumps
+from bench.fuzz.samples import RARE_IN_ANSWERS
+from bench.soak import answers
+from bench.soak.chains import CHAINS, config
+from bench.soak.client import PATHS, Reply, request
+from bench.soak.judge import check_whole, read
+from bench.soak.subject import Subject, serving
+from tests.support import scripts
+from tests.support.answer import APIS, Answer, Tool
+from tests.support.formats import FORMATS
+from tests.support.upstream import Call, Script, Upstream
+
+_FULL = Answer("Text.", "Thought.", tools=(Tool.of("lookup", n=1),))
+_MUTATORS = {
+    api: Mutator([list(format({"model": "x"}, "1").events(_FULL)), RARE_IN_ANSWERS]) for api, format in FORMATS.items()
+}
+_CHAINS = [chain for chain in CHAINS if len(chain.targets) == 3 and "down" not in chain.targets[2]]
+
+
+class Crash(Exception):
+    """The proxy failed inside, at this place."""
+
+
+class Rig:
+    def __init__(self, upstream: Upstream, proxy: Subject, session: aiohttp.ClientSession) -> None:
+        self.upstream, self.proxy, self._session = upstream, proxy, session
+
+    async def ask(self, api: str, body: bytes, *turns: Script) -> Reply:
+        self.upstream.calls.clear()
+        self.upstream.script = scripts.in_turn(*turns)
+        async with self._session.post(PATHS[api], data=body, headers={"content-type": "application/json"}) as response:
+            reply = Reply(response.status, await response.read())
+        if b"internal_error" in reply.body:
+            raise Crash(await self._crash())
+        return reply
+
+    async def _crash(self) -> str:
+        await self.proxy.census()
+        lines = [line for line in self.proxy.log.read_text().splitlines() if "failed inside" in line] or ["{}"]
+        return " ".join(json.loads(lines[-1]).get("error", "").splitlines()[:3])
+
+
+@asynccontextmanager
+async def rig() -> AsyncIterator[Rig]:
+    async with Upstream(scripts.model(), keep_alive=True) as upstream:
+        file = config(dict.fromkeys((*APIS, "down"), upstream.url), patience=300)
+        file |= {"retry": {"max_retries": 0}, "health": {"enabled": False}}
+        with tempfile.TemporaryDirectory() as folder:
+            async with serving(file, Path(folder)) as proxy, aiohttp.ClientSession(proxy.url) as session:
+                yield Rig(upstream, proxy, session)
+
+
+async def trial(rig: Rig, rng: Random, scale: int) -> None:
+    """The damaged answer is the first or a continuation, and a healthy model is there to follow it."""
+    api, chain, stream = rng.choice(APIS), rng.choice(_CHAINS), rng.random() < 0.75
+    shape = rng.choice(["text", "tools", "tools", "json"])
+    answer = answers.answer(rng, shape)
+    harm = "amplify" if scale > 1 else rng.choice(["none", "confuse", "confuse", *["mutate"] * 5, "bytes"])
+    turns = [_mutant(rng, answer, harm, scale), scripts.model(answer)]
+    if answer.text and rng.random() < 0.25:
+        turns.insert(0, scripts.cut(rng.randrange(len(answer.text)), answer=answer))
+    reply = await rig.ask(api, dumps(request(api, chain.targets[0], shape, stream)), *turns)
+    calls = rig.upstream.calls
+    try:
+        relayed = any(call.api == api for call in calls[len(turns) - 2 :][:1])
+        # Live calls whose fragments are out of order need two blocks open at once, which `grammar` does not allow.
+        interleaved = api == "anthropic" and "live_calls" in chain.traits and harm in ("mutate", "amplify")
+        if harm != "none" and (relayed or interleaved):
+            _check_relayed(api, stream, reply)
+        elif not (said := read(api, stream, reply)).error:
+            assert all(isinstance(field, str) for call in said.calls.values() for field in call)
+            assert harm != "confuse" or said.text == answer.text, "the text differs"
+            if harm == "none":
+                check_whole(answer, said)
+    except Exception as error:
+        error.add_note(f"{harm}; {api} from {[call.api for call in calls]}")
+        error.add_note(b"\n---\n".join([*(call.sent for call in calls), reply.body])[:30_000].decode(errors="replace"))
+        raise
+
+
+async def request_trial(rig: Rig, rng: Random, scale: int) -> None:
+    """A damaged request whose answer is cut, so that every part of the proxy that reads a request does."""
+    api, chain = rng.choice(APIS), rng.choice(_CHAINS)
+    body = requests.mutant(rng, api, scale) | {"model": chain.targets[0]}
+    first = rng.choice([scripts.status(500), scripts.cut(), scripts.cut(), scripts.model(_FULL), scripts.model("")])
+    reply = await rig.ask(api, dumps(body), *(_blind(script) for script in (first, scripts.model())))
+    assert reply.status == 200 or json.loads(reply.body)["error"]["message"]
+
+
+def _blind(script: Script) -> Script:
+    """The script, for a request that it might not be able to read."""
+
+    def blind(call: Call) -> Any:
+        call.content = dumps(request(call.api, "x", "text", b'"stream":true' in call.content))
+        return script(call)
+
+    return blind
+
+
+def _mutant(rng: Random, answer: Answer, harm: str, scale: int) -> Script:
+    async def script(call: Call) -> None:
+        meant = Answer(scripts.rest(call, answer.text), answer.reasoning, tools=answer.tools, finish=answer.finish)
+        # An upstream may ignore `stream`, either way.
+        streamed = bool(call.body.get("stream")) != (rng.random() < 0.1)
+        values = copy(list(call.format.events(meant)) if streamed else [call.format.whole(meant)])
+        if harm == "amplify":
+            amplify(rng, values if streamed else values[0], scale)
+        elif harm == "confuse":
+            confuse(rng, values)
+        for _ in range(rng.choice([1, 1, 2, 4]) * (harm == "mutate")):
+            _MUTATORS[call.api].mutate(rng, values)
+        body = b"".join(map(_event if streamed else dumps, values))
+        call.reply(200, damage(rng, body) if harm == "bytes" else body)
+
+    return script
+
+
+def _event(value: Any) -> bytes:
+    name = value.get("type") if isinstance(value, dict) else None
+    head = b"event: %b\n" % name.encode() if isinstance(name, str) and name.isascii() and name.isprintable() else b""
+    return b"%bdata: %b\n\n" % (head, b"[DONE]" if value == "[DONE]" else dumps(value))
+
+
+_LAST_EVENTS = {
+    "chat": (b"data: [DONE]", b'data: {"error"'),
+    "responses": (b"event: response.completed", b"event: response.incomplete", b"event: response.failed"),
+    "anthropic": (b"event: message_stop", b"event: error"),
+}
+
+
+def _check_relayed(api: str, stream: bool, reply: Reply) -> None:
+    """Events in the client's own API go out as they came, faults and all. The stream must still end, and only once."""
+    if stream and reply.status == 200:
+        assert reply.body.endswith(b"\n\n") and b"\r" not in reply.body
+        ends = [event.startswith(_LAST_EVENTS[api]) for event in reply.body.split(b"\n\n")[:-1]]
+        assert ends[-1] and sum(ends) == 1, "the stream does not end exactly once"
+    else:
+        assert reply.body.startswith(b"{")

@@ -1,0 +1,106 @@
+"""What the fuzzers and the soak have found, each in its smallest form."""
+
+import json
+
+import pytest
+
+from bench.soak.client import Reply
+from bench.soak.judge import read
+from spliceway.core import sse
+from tests.support import grammar
+from tests.support.answer import APIS, TEXT, Answer, Tool
+from tests.support.clients import PATHS, request
+from tests.support.formats import error
+from tests.support.scripts import cut, model, status
+
+FULL = Answer(TEXT, "Hm.", tools=(Tool.of("lookup", n=1),))
+
+
+async def ask(proxy, api, stream):
+    response = await proxy.http.post(PATHS[api], json=request(api, stream=stream))
+    return read(api, stream, Reply(response.status_code, response.content))
+
+
+def edited(edit, answer=FULL):
+    """A model whose whole reply, or list of events, is edited in place before it is sent."""
+
+    async def script(call):
+        if not call.body.get("stream"):
+            edit(whole := call.format.whole(answer))
+            return call.reply(200, whole)
+        edit(events := json.loads(json.dumps(list(call.format.events(answer)))))
+        call.open()
+        await call.send(*events)
+        call.end()
+
+    return script
+
+
+def put(*path, value):
+    def edit(holder):
+        for step in path[:-1]:
+            holder = holder[step]
+        holder[path[-1]] = value
+
+    return edit
+
+
+CONFUSED = [
+    ("chat", False, put("choices", 0, "message", "tool_calls", 0, "function", "name", value={"a": 1})),
+    ("chat", False, put("choices", 0, "message", "tool_calls", 0, "id", value=True)),
+    ("anthropic", False, put("content", 0, "signature", value=7)),
+    ("anthropic", False, put("content", 1, "text", value=["x"])),
+    ("anthropic", False, put("content", 1, "type", value=7)),
+    ("anthropic", True, put(2, "content_block", "thinking", value=7)),
+    ("responses", False, put("output", 0, "encrypted_content", value=7)),
+    ("responses", False, put("output", 1, "type", value=[7])),
+    ("responses", False, put("output", 2, "name", value=[7])),
+    ("responses", True, put(0, "response", "output", value=[7])),
+    ("responses", True, put(4, "delta", value=7)),
+    ("responses", True, put(10, "delta", value={"a": 1})),
+]
+
+
+@pytest.mark.parametrize(("upstream_api", "stream", "edit"), CONFUSED)
+async def test_a_value_of_the_wrong_type_fails_the_attempt(chain, upstream_api, stream, edit):
+    proxy = await chain(edited(edit), model(), apis=upstream_api, health={"enabled": False})
+    for api in APIS:
+        assert (await ask(proxy, api, stream)).text == TEXT
+    assert proxy.counts == [3, 3]
+
+
+@pytest.mark.parametrize("left_out", [-2, -3], ids=["message_delta", "content_block_stop"])
+async def test_what_a_relayed_message_leaves_out_comes_before_its_end(chain, left_out):
+    proxy = await chain(edited(lambda events: events.pop(left_out), Answer(TEXT)), apis="anthropic")
+    assert (await ask(proxy, "anthropic", True)).text == TEXT
+
+
+async def test_a_status_that_http_does_not_have_becomes_a_502(chain):
+    proxy = await chain(status(999, error()))
+    assert (await proxy.http.post(PATHS["chat"], json=request())).status_code == 502
+
+
+def with_raw(api, name, value):
+    return json.dumps(request(api, stream=True)).encode()[:-1] + b', "%b": %b}' % (name, value)
+
+
+@pytest.mark.parametrize("value", [b"1e999", b"9" * 5000, b'"\xff"'], ids=["huge", "long", "not-utf-8"])
+async def test_an_unreadable_field_is_the_clients_error(chain, value):
+    async def blind(call):
+        call.content = json.dumps(request(stream=True)).encode()
+        await cut()(call)
+
+    proxy = await chain(blind, model())
+    response = await proxy.http.post(PATHS["chat"], content=with_raw("chat", b"response_format", value))
+    problem = grammar.events(response.content)[-1]["error"]
+    assert (problem["code"], problem["param"]) == ("invalid_json", "response_format")
+
+
+async def test_an_unreadable_field_does_not_stop_the_clock(chain):
+    proxy = await chain(lambda call: call.hang(), model(), timeout={"first_token": 0.05})
+    response = await proxy.http.post(PATHS["chat"], content=with_raw("chat", b"reasoning", b"1e999"), timeout=5)
+    grammar.check("chat", response.content)
+
+
+def test_space_after_an_events_name_is_no_part_of_it():
+    assert sse.Parser(100).feed(b"event: error \ndata: {}\n\n") == [(b"error", b"{}")]
