@@ -39,6 +39,8 @@ def step(request):
         (SENT, f'"{ANCHOR}{REST}" It is slow.', REST + " It is slow."),
         ("We talked until", "We talked until I got interrupted.", " I got interrupted."),
         (OPENING + "Here is", f"Here is how:\n\n{OPENING}{ANCHOR} ice.", f" how:\n\n{ANCHOR} ice."),
+        ("Needs Python 2\nNeeds Python 3", "Needs Python 3\nNeeds Python 3.11", "\nNeeds Python 3.11"),
+        ("It has types and more. Mypy c", "types and more. Mypy can.\nMypy checks.", "an.\nMypy checks."),
         (SENT + " den", ANCHOR + REST, REST[4:]),
         (OPENING.strip() + "\n\n", OPENING + "Ice flows.", "Ice flows."),
         ("Sure", "Sure, here is the rest:\n\nSure thing.", " thing."),

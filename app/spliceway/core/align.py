@@ -55,11 +55,12 @@ class Aligner:
                 return new if new[0] in " ," else self._cut.gap + new
         if len(self._anchor) >= _PROOF:
             end = _end_of(min(self._proof, self._anchor, key=len), new)
-        elif end := self._short_anchor(new):
-            if not ended and len(new) < end + 2 * LOOK:
-                return None
-        elif len(self._proof) > len(self._anchor):
-            end = _end_of(self._proof, new)
+        else:
+            end = _end_of(self._proof, new) if len(self._proof) > len(self._anchor) else 0
+            if (short := self._short_anchor(new)) and not 0 < end <= short:
+                if not ended and len(new) < short + 2 * LOOK:
+                    return None
+                end = short
         if end:
             return self._drop(new, end)
         if ended or (len(new) > _PREFACE + LOOK and not self._replays(new[_PREFACE:])):

@@ -103,7 +103,9 @@ def stutters(rest: str, anchor: str, cut: Cut) -> bool:
     if not cut.in_sentence or not words.startswith(anchor) or len(set(anchor)) < 8:
         return False
     if "\n" in rest[: len(rest) - len(words)]:
-        return not re.match(r"[^\w\n]*(?:\n|$)", words[len(anchor) :])
+        # The lines of a list can begin alike, and one can be the start of the next.
+        alike = f"\n{anchor[:12]}" in f"\n{cut.text[-2000 : -len(anchor)]}"
+        return not alike and not re.match(r"[^\w\n]*(?:\n|$)", words[len(anchor) :])
     return anchor[0].isupper() and anchor[-1] != "," and "\n" not in anchor
 
 
