@@ -11,6 +11,7 @@ from spliceway.core import wire
 from spliceway.core.failure import Failure, Kind
 
 MESSAGE_CHARS = 16_000
+_NAME_CHARS = 200
 WRONG_URL = "base_url is probably wrong"
 
 _NAMES = {
@@ -40,7 +41,7 @@ _WORDING = {
     Kind.AUTH: r"api key not valid|(incorrect|invalid) api key|api key (has )?expired",
     Kind.CONTENT_FILTER: r"content (management|filtering) policy|(was|been) flagged|requires moderation",
     Kind.UNUSABLE: r"no endpoints found that",
-    Kind.INVALID_REQUEST: r"""\b(item|response|file|conversation|container)s?\b(?!.*model)
+    Kind.INVALID_REQUEST: r"""\b(item|response|file|conversation|container)s?\b(?!.{0,400}model)
         .{0,40}\w[-_]\w.{0,160}not found""",
 }
 _PATTERNS = {kind: re.compile(re.sub(r"\n\s*", "", pattern)) for kind, pattern in _WORDING.items()}
@@ -188,13 +189,13 @@ def _details(layer: wire.Json) -> list[wire.Json]:
 def _names(layers: list[wire.Json]) -> list[str]:
     keys = ("error_code", "reason", "code", "error_type", "type", "status")
     places = [place for layer in layers for place in (*_details(layer), layer)]
-    return [name for place in places for key in keys if (name := _str(place.get(key)))]
+    return [name for place in places for key in keys if 0 < len(name := _str(place.get(key))) <= _NAME_CHARS]
 
 
 def _string(layers: list[wire.Json], key: str) -> str | None:
     values = (_str(layer.get(key)) for layer in layers)
     # One too long to be a name is left out. Shortening it could leave part of a key, which redaction would miss.
-    return next((value for value in values if 0 < len(value) <= 200 and value != "error"), None)
+    return next((value for value in values if 0 < len(value) <= _NAME_CHARS and value != "error"), None)
 
 
 def _embedded_status(layers: list[wire.Json]) -> int | None:
