@@ -34,8 +34,16 @@ _CHAT_EXTRAS = {
     "response_format": {"type": "json_schema", "json_schema": {"name": "s", "schema": _SCHEMA, "strict": True}},
     "stream_options": {"include_usage": True},
     "thinking": {"type": "enabled", "budget_tokens": 2000},
-    **{"reasoning_effort": "high", "stop": ["END"], "n": 1, "parallel_tool_calls": False, "user": "u", "seed": 1},
-    **{"max_completion_tokens": 9000, "verbosity": "low", "reasoning": {"effort": "low"}, "top_k": 5},
+    "reasoning_effort": "high",
+    "stop": ["END"],
+    "n": 1,
+    "parallel_tool_calls": False,
+    "user": "u",
+    "seed": 1,
+    "max_completion_tokens": 9000,
+    "verbosity": "low",
+    "reasoning": {"effort": "low"},
+    "top_k": 5,
 }
 _RESPONSES = {
     "instructions": "Be brief.",
@@ -59,7 +67,10 @@ _RESPONSES_EXTRAS = {
     "tool_choice": {"type": "function", "name": "lookup"},
     "text": {"format": {"type": "json_schema", "name": "s", "schema": _SCHEMA}, "verbosity": "low"},
     "reasoning": {"effort": "high", "summary": "auto"},
-    **{"max_output_tokens": 500, "store": False, "include": ["reasoning.encrypted_content"], "metadata": {"a": "b"}},
+    "max_output_tokens": 500,
+    "store": False,
+    "include": ["reasoning.encrypted_content"],
+    "metadata": {"a": "b"},
 }
 _BASE64 = {"type": "base64", "media_type": "image/png", "data": "aGk="}
 _THOUGHT = {"type": "thinking", "thinking": "Hm.", "signature": "sw:anthropic:signature::aGk="}
@@ -80,7 +91,9 @@ _ANTHROPIC_EXTRAS = {
     "tool_choice": {"type": "tool", "name": "lookup", "disable_parallel_tool_use": True},
     "thinking": {"type": "enabled", "budget_tokens": 2000},
     "output_config": {"effort": "high", "format": {"type": "json_schema", "schema": _SCHEMA}},
-    **{"stop_sequences": ["END"], "metadata": {"user_id": "u"}, "top_k": 5},
+    "stop_sequences": ["END"],
+    "metadata": {"user_id": "u"},
+    "top_k": 5,
 }
 REQUESTS: dict[str, tuple[Json, Json]] = {
     "chat": (_SAMPLING | _CHAT, _CHAT_EXTRAS),

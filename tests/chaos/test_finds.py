@@ -7,6 +7,7 @@ import pytest
 from bench.soak.client import Reply
 from bench.soak.judge import read
 from spliceway.core import sse
+from spliceway.core.classify import classify
 from tests.support import grammar
 from tests.support.answer import APIS, TEXT, Answer, Tool
 from tests.support.clients import PATHS, request
@@ -73,6 +74,16 @@ async def test_a_value_of_the_wrong_type_fails_the_attempt(chain, upstream_api, 
 async def test_what_a_relayed_message_leaves_out_comes_before_its_end(chain, left_out):
     proxy = await chain(edited(lambda events: events.pop(left_out), Answer(TEXT)), apis="anthropic")
     assert (await ask(proxy, "anthropic", True)).text == TEXT
+
+
+async def test_only_a_signature_is_tagged_as_one(chain):
+    proxy = await chain(status(500), model(Answer("same", "Hm.", seal="same")), apis="anthropic")
+    thinking, text = (await proxy.http.post(PATHS["anthropic"], json=request("anthropic"))).json()["content"]
+    assert (thinking["signature"], text["text"]) == ("sw:b:signature::same", "same")
+
+
+def test_a_code_too_long_to_be_a_name_is_not_searched():
+    assert classify(400, json.dumps(error(code="spend" * 100 + "_limit_exceeded")).encode()).kind == "invalid_request"
 
 
 async def test_a_status_that_http_does_not_have_becomes_a_502(chain):

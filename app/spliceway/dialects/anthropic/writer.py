@@ -4,8 +4,9 @@ from functools import cached_property
 
 from spliceway.core import sse, wire
 from spliceway.core.failure import ApiError
-from spliceway.core.frames import Call, Ending, Fragment, Frame, Native, Refusal, Seal, Usage
+from spliceway.core.frames import Call, Ending, Fragment, Frame, Native, Part, Refusal, Seal, Usage
 from spliceway.dialects.anthropic.reader import AnthropicReader
+from spliceway.dialects.draft import dicts
 from spliceway.dialects.reader import is_whole
 from spliceway.dialects.writer import Source, Translator, full_arguments
 
@@ -65,8 +66,8 @@ class AnthropicWriter(Translator):
         if event.type != "content_block_delta":
             out = self._close(self._open) if event.type == "message_delta" else b""
             self._observe(event.type, event.index, event.content_block, bool(event.delta and event.delta.stop_reason))
-        if frame.parts and isinstance(seal := frame.parts[0], Seal):
-            data = self._tagged(data, seal)
+        if frame.parts:
+            data = self._tagged(data, frame.parts)
         return out + sse.event(data, event.type.encode("unicode_escape"))
 
     def end(self, frames: list[Frame], ending: Ending) -> bytes:
@@ -77,9 +78,7 @@ class AnthropicWriter(Translator):
 
     def whole(self, frames: list[Frame], ending: Ending, body: bytes | None) -> bytes:
         if self.native and body:
-            for part in (part for frame in frames for part in frame.parts or ()):
-                body = self._tagged(body, part) if isinstance(part, Seal) else body
-            return body
+            return self._tagged(body, [part for frame in frames for part in frame.parts or ()])
         for frame in frames:
             self.transcript.add(frame)
         message = self._message(self.usage(ending)) | self._stop(ending)
@@ -139,12 +138,17 @@ class AnthropicWriter(Translator):
         self._started = True
         self._finished = self._finished or finishes
 
-    def _tagged(self, data: bytes, seal: Seal) -> bytes:
-        marked = self.marked(seal)
-        if marked == seal.value:
+    def _tagged(self, data: bytes, parts: list[Part]) -> bytes:
+        """An event or a whole message, with the seals among its `parts` marked."""
+        marks = {part.value: self.marked(part) for part in parts if isinstance(part, Seal)}
+        if all(value == marked for value, marked in marks.items()):
             return data
-        # Encoding it again first undoes any escapes, so that the seal is found.
-        return wire.dumps(wire.loads(data)).replace(wire.dumps(seal.value), wire.dumps(marked))
+        body = wire.loads(data)
+        for holder in dicts([body.get("delta"), body.get("content_block"), *dicts(body.get("content"))]):
+            field = "data" if holder.get("type") == "redacted_thinking" else "signature"
+            if isinstance(value := holder.get(field), str):
+                holder[field] = marks.get(value, value)
+        return wire.dumps(body)
 
     def _message(self, usage: Usage) -> wire.Json:
         id = (self.native and self.source.reader.id) or f"msg_{self.seed}"
@@ -165,10 +169,13 @@ class AnthropicWriter(Translator):
 
     def _begin(self, block: wire.Json) -> bytes:
         # Clients expect one block at a time, but live calls can interleave, so an unfinished one stays open.
-        for call, (_, sent) in list(self._calls.items()):
-            if wire.is_object("".join(sent)):
-                del self._calls[call]
-        out = self._start() + self._close(self._open.difference(index for index, _ in self._calls.values()))
+        done = self._open & {self._index} if self._calls else self._open
+        index, sent = next(reversed(self._calls.values()), (None, []))
+        if index == self._index and wire.is_object("".join(sent)):
+            self._calls.popitem()
+        elif index == self._index:
+            done = set()
+        out = self._start() + self._close(done)
         self._index, self._kind = self._index + 1, block["type"]
         self._open.add(self._index)
         return out + _event("content_block_start", index=self._index, content_block=block)

@@ -57,4 +57,6 @@ class Assembler:
 
 
 def _starts_again(call: Call, arguments: str) -> bool:
-    return arguments.lstrip().startswith("{") and wire.is_object(call.arguments)
+    # A server can name the tool in every fragment, so all of the arguments are parsed only where they might end.
+    ends = (fragment.rstrip()[-1:] for fragment in reversed(call.fragments))
+    return arguments.lstrip().startswith("{") and next(filter(None, ends), "") == "}" and wire.is_object(call.arguments)

@@ -186,9 +186,9 @@ class ResponsesReader(Reader):
         self.response = response
         frame = Frame(BUSY)
         if not self._items and not self._spoken:
-            for item in (self._done(item, None) for item in response.get("output") or ()):
-                frame.text, frame.reasoning = frame.text + item.text, frame.reasoning + item.reasoning
-                frame.parts = [*(frame.parts or ()), *(item.parts or ())]
+            items = [self._done(item, None) for item in response.get("output") or ()]
+            frame.text, frame.reasoning = "".join(i.text for i in items), "".join(i.reasoning for i in items)
+            frame.parts = [part for item in items for part in item.parts or ()]
         return frame
 
     def _identify(self, response: wire.Json) -> None:

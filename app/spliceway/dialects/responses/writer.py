@@ -1,6 +1,7 @@
 """Write OpenAI responses: stable ids, rising numbers, every item closed, and a last event that holds it all."""
 
 from functools import cached_property
+from itertools import takewhile
 
 from spliceway.core import sse, wire
 from spliceway.core.failure import ApiError, Fault, Kind
@@ -244,8 +245,9 @@ class ResponsesWriter(Translator):
         }
 
     def _begin(self, body: wire.Json, call: int | None = None) -> bytes:
-        # Calls that stream live can interleave, so they stay open to the end.
-        out = self._start(self.source) + self._close([key for key in self._open if not isinstance(key, int)], True)
+        # Calls that stream live can interleave, so they stay open to the end. Any other open item is newer.
+        others = list(takewhile(lambda key: not isinstance(key, int), reversed(self._open)))
+        out = self._start(self.source) + self._close(others[::-1], True)
         index = len(self._items)
         if prefix := _ID_PREFIXES.get(body["type"]):
             body.update(id=f"{prefix}{tags.ITEM_MARK}{self.seed}_{index}", status="in_progress")
