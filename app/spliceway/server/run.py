@@ -182,6 +182,8 @@ async def serve(proxy: Proxy) -> None:
     # What exists now lives for ever, and a request frees its own objects, so the collector has little to find.
     gc.freeze()
     gc.set_threshold(20_000)
+    # While a thread fits a large body, the event loop waits this long for its turn after every system call.
+    sys.setswitchinterval(0.0005)
     # Freeing one large block tells glibc to keep such blocks, and not fault in new pages for every large body.
     bytes(4 << 20)
     await stopping.wait()

@@ -1,5 +1,7 @@
 """Make a chat history that one vendor wrote acceptable to another."""
 
+from contextlib import suppress
+
 from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
@@ -48,6 +50,8 @@ class _CommonMessage(_Message, forbid_unknown_fields=True):
     tool_calls: list[_CommonCall] | None = None  # type: ignore[assignment]
 
 
+_ANY = Decoder().decode
+_SHALLOW = Decoder(list[dict[str, Raw]])
 _SKIM = Decoder(list[_Message])
 _SKIM_COMMON: Decoder[list[_Message]] = Decoder(list[_CommonMessage])
 
@@ -55,7 +59,7 @@ _SKIM_COMMON: Decoder[list[_Message]] = Decoder(list[_CommonMessage])
 def fit_history(draft: Draft) -> None:
     if _is_fine(draft):
         return
-    messages, quirks = draft.objects("messages"), draft.quirks
+    messages, quirks = _editable(draft), draft.quirks
     remap = quirks.tool_ids != "any" or draft.translated or draft.guarded
     ids, names = CallIds(quirks.tool_ids if remap else None), dict[str, object]()
     for index, message in enumerate(messages):
@@ -79,6 +83,22 @@ def fit_history(draft: Draft) -> None:
         _sign(draft, messages)
     if quirks.strict_order:
         draft.fields["messages"] = _ordered(draft, messages)
+
+
+def _editable(draft: Draft) -> list[Json]:
+    """The messages, with long texts left as they were written: no edit reads them, and they are most of the cost."""
+    raw = draft.fields.get("messages")
+    if type(raw) is Raw:
+        with suppress(ValueError):
+            draft.fields["messages"] = [
+                {key: value if key == "content" and _is_long_text(value) else _ANY(value) for key, value in m.items()}
+                for m in _SHALLOW.decode(raw)
+            ]
+    return draft.objects("messages")
+
+
+def _is_long_text(value: Raw) -> bool:
+    return len(value) > 256 and memoryview(value)[0] == ord('"')
 
 
 def _is_fine(draft: Draft) -> bool:
