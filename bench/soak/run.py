@@ -21,7 +21,7 @@ from tests.support.answer import APIS, KEY, PROMPT
 from tests.support.upstream import Upstream
 
 SPARE_BLOCKS = 10_000
-"""Room for caches and the status page's history. One object kept for each request of a full run is 90,000."""
+"""Room for caches and counters. One object kept for each request of a full run would be 90,000."""
 POOL_SECONDS = 70
 """Time for the proxy to close its idle upstream connections."""
 _EXPECTED = ("listening", "stop", "target is", "config reloaded", "the config was not reloaded")
