@@ -79,3 +79,15 @@ async def test_langchain_is_told_that_no_provider_holds_a_spliced_response(chain
     result = await python(source, tmp_path)
     assert result.code and result.out == INTRO and "Resend the whole input" in result.err, str(result)
     assert proxy.counts == [1, 1]
+
+
+@pytest.mark.parametrize("store", ["true", "false"])
+async def test_vercel_needs_store_false_where_items_are_not_remembered(chain, tmp_path, monkeypatch, store):
+    monkeypatch.setattr("spliceway.core.ledger.MAX_ITEM_BYTES", 0)
+    proxy = await stage(chain, SPLICED, ["chat", "anthropic"])
+    options = f"providerOptions: {{ openai: {{ store: {store} }} }},"
+    result = await node(edit(snippet("Vercel AI SDK", proxy.url, 0), "  model,", f"model, {options}"), tmp_path)
+    if store == "false":
+        assert (result.code, result.out) == (0, INTRO + TEXT), str(result)
+    else:
+        assert result.code and "item_not_found" in result.err and "store: false" in result.err, str(result)
