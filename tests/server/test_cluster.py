@@ -83,9 +83,11 @@ async def test_an_outage_and_its_end_reach_every_replica(cluster):
 async def test_a_spliced_response_is_known_to_every_replica(cluster):
     first, second = await cluster(2)
     cluster.primary.script = cut()
-    id = (await ask(first, "responses")).final.id
-    await until(lambda: id in second.server.services.ledger.responses)
-    assert "resend" in (await ask_in_vain(second, "responses", previous_response_id=id)).problem["message"].lower()
+    response = (await ask(first, "responses")).final
+    reference = {"type": "item_reference", "id": response.output[0].id}
+    await until(lambda: reference["id"] in second.server.services.ledger.responses)
+    for fields in ({"previous_response_id": response.id}, {"input": [reference]}):
+        assert "resend" in (await ask_in_vain(second, "responses", **fields)).problem["message"].lower()
 
 
 async def test_a_frozen_redis_fails_no_request(cluster, redis):

@@ -23,7 +23,7 @@ def events(proxy, word):
     return [line for line in proxy.log if word in json.dumps(line)]
 
 
-def held_until(go, then="eof"):
+def held_until(go):
     async def wait(call):
         await go.wait()
         call.end()

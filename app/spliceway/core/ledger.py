@@ -25,7 +25,7 @@ class Ledger:
 
     def __init__(self) -> None:
         self.responses: OrderedDict[str, tuple[str, str]] = OrderedDict()
-        """A response id as clients know it, to its holder ("" for none) and its id there."""
+        """A response or item id as clients know it, to its holder ("" for none) and its id there."""
         self.items: OrderedDict[str, Item] = OrderedDict()
         self.on_correction: Callable[[str, str, str], None] | None = None
         self._item_bytes = 0

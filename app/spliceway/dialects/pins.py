@@ -79,7 +79,8 @@ def _resolve_references(draft: Draft) -> None:
 def _resolve(draft: Draft, reference: wire.Json) -> wire.Json | None:
     id = reference["id"]
     known = draft.ledger.items.get(id)
-    holder = known.holder if known else tags.NOBODY if tags.ITEM_MARK in id else draft.primary.provider
+    ours = tags.ITEM_MARK in id or id in draft.ledger.responses
+    holder = known.holder if known else tags.NOBODY if ours else draft.primary.provider
     if holder == draft.target.provider and not draft.translated and not (known and "history" in draft.without):
         return reference if reference.get("type") else {**reference, "type": "item_reference"}
     if known:

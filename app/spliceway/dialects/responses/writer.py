@@ -210,7 +210,11 @@ class ResponsesWriter(Translator):
             self.ledger.correct(id, holder, held_as)
         if self.request.get("store") is not False:
             for item in output:
-                self.ledger.keep(str(item.get("id")), Kept(holder, wire.dumps(item)))
+                item_id = str(item.get("id"))
+                self.ledger.keep(item_id, Kept(holder, wire.dumps(item)))
+                if holder == tags.NOBODY and tags.ITEM_MARK not in item_id:
+                    # The provider that began it may hold another ending under the same id.
+                    self.ledger.correct(item_id, tags.NOBODY, "")
 
     def _start(self, source: Source | None) -> bytes:
         if self._response:
