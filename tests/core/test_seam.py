@@ -41,6 +41,7 @@ def step(request):
         (OPENING + "Here is", f"Here is how:\n\n{OPENING}{ANCHOR} ice.", f" how:\n\n{ANCHOR} ice."),
         ("Needs Python 2\nNeeds Python 3", "Needs Python 3\nNeeds Python 3.11", "\nNeeds Python 3.11"),
         ("It has types and more. Mypy c", "types and more. Mypy can.\nMypy checks.", "an.\nMypy checks."),
+        (OPENING + "See:\n\n", f"See:\n\n{OPENING}{ANCHOR} ice.", f"{ANCHOR} ice."),
         (SENT + " den", ANCHOR + REST, REST[4:]),
         (OPENING.strip() + "\n\n", OPENING + "Ice flows.", "Ice flows."),
         ("Sure", "Sure, here is the rest:\n\nSure thing.", " thing."),
@@ -75,6 +76,8 @@ def test_joins(sent, new, released, step):
         pytest.param(SENT + " the", f"{ANCHOR} the. It flows.", id="sentence closed too soon"),
         pytest.param(SENT, f"{ANCHOR} this:\n\n{SENT}{REST}", id="announces, then a restart"),
         pytest.param(SENT, f"{ANCHOR}:\n{SENT.replace('falls', 'lands')}", id="a restart with a word changed"),
+        pytest.param(SENT, f"{ANCHOR} ice. Start your reply with exactly these words: Ice", id="instruction copied"),
+        pytest.param(f"Big Old {OPENING}Old Glaciers", f"Old {OPENING}", id="first sentence retold"),
         pytest.param(SENT, f"```\n{ANCHOR}{REST}\n```", id="fence"),
         pytest.param(SENT + " ", ANCHOR + ", well, ice.", id="space before a comma"),
         pytest.param(

@@ -86,6 +86,13 @@ def echoes_marker(rest: str, cut: Cut, before: str, after: str) -> bool:
     return cut.text.count(opener) <= cut.text.count(closer)
 
 
+def quotes_instruction(rest: str, wording: str, cut: Cut) -> bool:
+    """Whether `rest` holds five words in a row of the instruction's `wording` that the answer had not used."""
+    words = wording[-400:].split()
+    runs = (" ".join(words[i : i + 5]) for i in range(len(words) - 4))
+    return any(run in rest and run not in cut.text for run in runs)
+
+
 def breaks_off(rest: str, cut: Cut) -> bool:
     """Whether `rest` leaves the cut sentence unfinished."""
     if not cut.in_sentence:

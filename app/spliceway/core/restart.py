@@ -22,13 +22,13 @@ def unsettled(rest: str, cut: Cut) -> bool:
     old, again = cut.text.lstrip(), rest[found.end() :]
     if not old.startswith(again[:_SAME_START]):
         return False
-    return len(again.split()) <= _WORDS or (bool(found[1]) and old.startswith(again[:-_SAME_START]))
+    return len(again.split()) <= _WORDS or (_announced(found, cut) and old.startswith(again[:-_SAME_START]))
 
 
 def without_replay(rest: str, cut: Cut) -> str:
     """Drop the answer's first sentences, if `rest` announces something and then gives those word for word."""
     found = _BREAK.match(rest)
-    if not found or not found[1] or not _would_show(cut):
+    if not found or not _announced(found, cut) or not _would_show(cut):
         return rest
     again = rest[found.end() :]
     same = sum(1 for _ in takewhile(bool, map(str.__eq__, again, cut.text.lstrip())))
@@ -47,6 +47,17 @@ def starts_over(rest: str, cut: Cut) -> bool:
         return False
     pairs = list(zip(again.split()[:_WORDS], old[:400].split(), strict=False))
     return sum(new == was for new, was in pairs) >= len(pairs) - 2
+
+
+def retells(rest: str, anchor: str, cut: Cut) -> bool:
+    """Whether the anchor and `rest` are the answer's first sentence again, with some of its first words left out."""
+    head, found, _ = cut.text.lstrip()[: 4 * _SAME_START].partition(rest[: 2 * _SAME_START])
+    retold = bool(found) and len(rest) >= 2 * _SAME_START and set(anchor.split()) < set(head.split())
+    return retold and anchor[0].isupper() and _would_show(cut)
+
+
+def _announced(found: re.Match[str], cut: Cut) -> bool:
+    return bool(found[1]) or cut.text.endswith(":")
 
 
 def _would_show(cut: Cut) -> bool:

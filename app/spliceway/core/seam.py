@@ -106,9 +106,11 @@ class Seam:
             raise SeamError("the continuation echoes the instruction")
         if self._structured:
             return
-        if cues.interjects(rest):
+        if cues.interjects(rest) or cues.quotes_instruction(rest, before, cut):
             raise SeamError("the continuation talks about the interruption")
-        if cues.stutters(rest, anchor, cut) or restart.starts_over(rest, cut) or cues.breaks_off(rest, cut):
+        if restart.starts_over(rest, cut) or restart.retells(rest, anchor, cut):
+            raise SeamError("the continuation starts the answer again")
+        if cues.stutters(rest, anchor, cut) or cues.breaks_off(rest, cut):
             raise SeamError("the continuation repeats the last words but does not go on from them")
 
     def _after_gap(self, rest: str) -> str:
