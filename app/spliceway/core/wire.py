@@ -32,6 +32,14 @@ def loads(data: bytes | msgspec.Raw) -> Any:
     return decode(data, _ANY)
 
 
+def reread(data: bytes) -> Any:
+    """All of what a typed decoder has accepted. The fields that it skipped can hold bad UTF-8 or an absurd number."""
+    try:
+        return loads(data)
+    except ValueError:
+        return json.loads(data.decode(errors="replace"), parse_int=lambda text: int(text) if len(text) < 99 else None)
+
+
 def fields(data: bytes) -> dict[str, msgspec.Raw]:
     """An object's top level, with its values left as they were written. Raises ValueError."""
     try:

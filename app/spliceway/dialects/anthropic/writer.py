@@ -143,7 +143,7 @@ class AnthropicWriter(Translator):
         marks = {part.value: self.marked(part) for part in parts if isinstance(part, Seal)}
         if all(value == marked for value, marked in marks.items()):
             return data
-        body = wire.loads(data)
+        body = wire.reread(data)
         for holder in dicts([body.get("delta"), body.get("content_block"), *dicts(body.get("content"))]):
             field = "data" if holder.get("type") == "redacted_thinking" else "signature"
             if isinstance(value := holder.get(field), str):
@@ -215,7 +215,7 @@ class AnthropicWriter(Translator):
                         blocks[-1]["signature"] = self.marked(part)
                     case Fragment(call, _, True) if is_whole(call):
                         call = self.as_client_knows(call)
-                        arguments = wire.loads(full_arguments(call).encode(errors="surrogatepass"))
+                        arguments = wire.reread(full_arguments(call).encode(errors="surrogatepass"))
                         blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments})
                     case Native(block) if self.native:
                         blocks.append(block)

@@ -70,7 +70,7 @@ class ChatWriter(Translator):
             reason = first.finish_reason
             if reason and first.message and not (reason == "stop" and ending.finish == "tool_calls"):
                 return body
-            completion = wire.loads(body)
+            completion = wire.reread(body)
             choice = completion["choices"][0]
             choice.update(finish_reason=_finish(ending), message=choice.get("message") or choice.pop("delta"))
             return wire.dumps(completion)
@@ -119,7 +119,7 @@ class ChatWriter(Translator):
 
     def _mend(self, frame: Frame) -> bytes:
         """The chunk with as little changed as one valid stream needs. Unknown fields stay."""
-        chunk, original = wire.loads(frame.data), wire.loads(frame.data)
+        chunk, original = wire.reread(frame.data), wire.reread(frame.data)
         choices = chunk["choices"] = chunk.get("choices") or []
         if chunk.get("id") != self.id:
             if frame.flow is IDLE and choices and frame is not self._last_usage:

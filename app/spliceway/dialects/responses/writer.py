@@ -123,7 +123,7 @@ class ResponsesWriter(Translator):
 
     def call(self, call: Call, arguments: str, *, first: bool, last: bool) -> bytes:
         if (tool := self.source.tools.get(call.name)) and tool.search and not call.namespace:
-            query = wire.loads(arguments.encode(errors="surrogatepass"))
+            query = wire.reread(arguments.encode(errors="surrogatepass"))
             search = {"type": "tool_search_call", "call_id": call.id, "execution": "client", "arguments": query}
             return self.insert(search | {"status": "completed"})
         kind = "custom_tool_call" if call.custom else "function_call"
@@ -169,7 +169,7 @@ class ResponsesWriter(Translator):
                 changes["sequence_number"] = self._sequence
             self._sequence = max(self._sequence, event.sequence_number)
         self._sequence += 1
-        return out + sse.event(wire.dumps(wire.loads(data) | changes) if changes else data, _name(event.type))
+        return out + sse.event(wire.dumps(wire.reread(data) | changes) if changes else data, _name(event.type))
 
     def _observe_item(self, type: str, body: wire.Json) -> None:
         item = self._open.pop(body.get("id"), None)
