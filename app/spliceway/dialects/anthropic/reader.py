@@ -141,6 +141,10 @@ class AnthropicReader(Reader):
 
     def _stop(self, index: int) -> Frame:
         hosted = self._open.pop(index, None)
+        if isinstance(hosted, Call) and not any(hosted.fragments):
+            # This API streams nothing for a call with no arguments, and clients of the others parse what they get.
+            hosted.fragments.append("{}")
+            return Frame(HELD, parts=[Fragment(hosted, "{}")])
         if not isinstance(hosted, Hosted):
             return Frame(IDLE)
         block = hosted.block

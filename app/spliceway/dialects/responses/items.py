@@ -74,7 +74,10 @@ class Item:
         events = self.close_part()
         if call := CALLS.get(str(self.body.get("type"))):
             event, field = call
-            self.body[field] = "".join(self.pieces) or ("{}" if field == "arguments" else "")
+            if field == "arguments" and not any(self.pieces):
+                self.pieces = ["{}"]
+                events.append((f"{event}.delta", self.place() | {"delta": "{}"}))
+            self.body[field] = "".join(self.pieces)
             events.append((f"{event}.done", self.place() | {"name": self.body.get("name"), field: self.body[field]}))
         self.body["status"] = status
         return [*events, ("response.output_item.done", {"output_index": self.index, "item": self.body})]
