@@ -14,6 +14,7 @@ from tests.support.clients import PATHS, request
 from tests.support.formats import error
 from tests.support.scripts import cut, model, status
 
+UNREADABLE = [b"1e999", b"9" * 5000, b'"\xff"']
 FULL = Answer(TEXT, "Hm.", tools=(Tool.of("lookup", n=1),))
 
 
@@ -55,6 +56,7 @@ CONFUSED = [
     ("anthropic", True, put(2, "content_block", "thinking", value=7)),
     ("responses", False, put("output", 0, "encrypted_content", value=7)),
     ("responses", False, put("output", 1, "type", value=[7])),
+    ("responses", False, put("output", 1, "id", value=[])),
     ("responses", False, put("output", 2, "name", value=[7])),
     ("responses", True, put(0, "response", "output", value=[7])),
     ("responses", True, put(4, "delta", value=7)),
@@ -76,6 +78,27 @@ async def test_what_a_relayed_message_leaves_out_comes_before_its_end(chain, lef
     assert (await ask(proxy, "anthropic", True)).text == TEXT
 
 
+@pytest.mark.parametrize(("api", "upstream_api"), [("chat", "anthropic"), ("responses", "chat")])
+async def test_a_live_call_with_no_arguments_gets_an_empty_object(chain, api, upstream_api):
+    proxy = await chain(model(Answer(tools=(Tool("now", ""),))), apis=upstream_api, stream_tool_calls=True)
+    assert [call[1:] for call in (await ask(proxy, api, True)).calls.values()] == [["now", "{}"]]
+
+
+@pytest.mark.parametrize("value", UNREADABLE, ids=["huge", "long", "not-utf-8"])
+async def test_an_unreadable_vendor_field_does_not_stop_a_chunk_being_mended(chain, value):
+    async def vendor(call):
+        await call.begin(TEXT)
+        await call.raw(b'data: {"x": %b, "choices": [{"finish_reason": "stop"}]}\n\n' % value)
+        call.end()
+
+    assert (await ask(await chain(vendor), "chat", True)).finish == "stop"
+
+
+async def test_a_huge_number_in_a_call_is_not_the_proxys_error(chain):
+    proxy = await chain(model(Answer(tools=(Tool("lookup", '{"n": 1e999}'),))))
+    assert (await ask(proxy, "anthropic", False)).finish == "tool_calls"
+
+
 async def test_only_a_signature_is_tagged_as_one(chain):
     proxy = await chain(status(500), model(Answer("same", "Hm.", seal="same")), apis="anthropic")
     thinking, text = (await proxy.http.post(PATHS["anthropic"], json=request("anthropic"))).json()["content"]
@@ -95,7 +118,7 @@ def with_raw(api, name, value):
     return json.dumps(request(api, stream=True)).encode()[:-1] + b', "%b": %b}' % (name, value)
 
 
-@pytest.mark.parametrize("value", [b"1e999", b"9" * 5000, b'"\xff"'], ids=["huge", "long", "not-utf-8"])
+@pytest.mark.parametrize("value", UNREADABLE, ids=["huge", "long", "not-utf-8"])
 async def test_an_unreadable_field_is_the_clients_error(chain, value):
     async def blind(call):
         call.content = json.dumps(request(stream=True)).encode()

@@ -81,7 +81,7 @@ def string(value: object) -> str:
     """Text from a part of the reply that no decoder has typed. Writers rely on it being text."""
     if isinstance(value, str):
         return value
-    if value:
+    if value is not None:
         raise ValueError("expected a string")
     return ""
 
