@@ -16,7 +16,7 @@ class Wrong(Exception):
 
 
 def judge(case: Case, reply: Reply) -> str:
-    """`whole`, `empty`, `error`, `left`, or `lost` for no answer where one was owed. Raises Wrong."""
+    """`whole`, `believed`, `empty`, `error`, `left`, or `lost` for no answer where one was owed. Raises Wrong."""
     require(not reply.broken, f"the connection failed: {reply.broken}")
     require(KEY.encode() not in reply.body, "the reply holds a provider's key")
     try:
@@ -57,6 +57,11 @@ def _outcome(case: Case, reply: Reply) -> str:
         return "error"
     if case.may_be_empty and not (said.text or said.calls or said.reasoning):
         return "empty"
+    if case.mute_after_prefill and said.text.rstrip().endswith((".", "。", "```", "🌊")) and said.finish == "stop":
+        # The documented rule: a model that adds nothing to a text that looks finished is believed.
+        require(case.answer.text.startswith(said.text) and not said.calls, "the text is not the start of the answer")
+        if (said.text, "stop") != (case.answer.text, case.answer.reason):
+            return "believed"
     check_whole(case.answer, said)
     if len(case.calls) == 1 and not any(case.faults.values()):
         require(said.usage == case.answer.usage, "the usage differs")

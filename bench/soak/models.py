@@ -77,7 +77,9 @@ class Models:
             call.writer.write(b"\x15\x03\x01 no\r\n\r\n" if fault == "not_http" else b"")
             call.writer.close()
         else:
-            await self._reply(call, _meant(call, case.answer, fault), fault, rng)
+            answer = _meant(call, case.answer, fault)
+            case.mute_after_prefill |= bool(fault) and answer == Answer() and call.turns[-1][0] == "assistant"
+            await self._reply(call, answer, fault, rng)
 
     async def _reply(self, call: Call, answer: Answer, fault: str, rng: Random) -> None:
         streamed = bool(call.body.get("stream"))

@@ -37,6 +37,8 @@ class Case:
     """What each target does on its first calls. On all later ones it is healthy."""
     calls: list[tuple[str, str]] = field(default_factory=list)
     """The target and the fault, if any, of each call that the proxy has made. No part of what is owed."""
+    mute_after_prefill: bool = False
+    """A model was given the answer so far as a prefill, and ended its turn with no more."""
 
     @property
     def live_calls(self) -> bool:

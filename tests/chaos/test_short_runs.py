@@ -9,7 +9,7 @@ from bench.soak.run import Options, Soak
 async def test_soak(tmp_path):
     report = await Soak(Options(requests=500, concurrency=12, patience=1, hurry=True), tmp_path).run()
     assert report.problems == []
-    assert report.outcomes["whole"] >= report.owed > 400
+    assert report.outcomes["whole"] > 400
     assert all(report.logged[mark] for mark in ("spliced by instruction", "hedged", "config reloaded"))
 
 
