@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import sys
 import traceback
 from collections import defaultdict
@@ -43,6 +44,9 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.names) - set(NAMES):
         parser.error(f"no such fuzzer: {', '.join(unknown)}")
+    if options.growth:
+        # The collector's passes would pass for growth.
+        gc.disable()
     sys.exit(any([asyncio.run(fuzz(name, options)) for name in options.names or NAMES]))  # noqa: C419
 
 

@@ -1,5 +1,6 @@
 """Runs trials, and measures how their time grows with their input."""
 
+import gc
 import inspect
 import time
 from collections.abc import AsyncIterator, Callable
@@ -30,6 +31,8 @@ class Fuzzer(NamedTuple):
 
     async def run(self, seed: int, number: int, scale: int = 1) -> float:
         """One trial, and the CPU seconds that it took."""
+        if scale > 1:
+            gc.collect()
         started = self.cpu()
         if inspect.isawaitable(result := self.trial(Random(f"{self.name}/{seed}/{number}"), scale)):
             await result

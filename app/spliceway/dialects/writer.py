@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 from spliceway.config.target import Target
 from spliceway.core import sse, wire
 from spliceway.core.failure import ApiError
-from spliceway.core.frames import Call, Ending, Fragment, Frame, Native, Refusal, Seal, Usage
+from spliceway.core.frames import Call, Ending, Fragment, Frame, Native, Part, Refusal, Seal, Usage
 from spliceway.core.ledger import Ledger
 from spliceway.core.transcript import Transcript
 from spliceway.dialects import tags
@@ -98,20 +98,22 @@ class Translator(Writer):
         out = self.reasoning(frame.reasoning) if frame.reasoning else b""
         if frame.text:
             out += self.text(frame.text)
-        for part in frame.parts or ():
-            match part:
-                case Fragment(call, arguments, first) if self.source.live_calls:
-                    out += self.call(self.as_client_knows(call), arguments, first=first, last=False)
-                case Fragment(call, _, True) if is_whole(call):
-                    call = self.as_client_knows(call)
-                    out += self.call(call, full_arguments(call), first=True, last=True)
-                case Refusal(text):
-                    out += self.refusal(text)
-                case Seal():
-                    out += self.seal(part)
-                case Native(body) if self.source.reader.api == self.api:
-                    out += self.insert(body)
-        return out
+        return out + b"".join(map(self._part, frame.parts)) if frame.parts else out
+
+    def _part(self, part: Part) -> bytes:
+        match part:
+            case Fragment(call, arguments, first) if self.source.live_calls:
+                return self.call(self.as_client_knows(call), arguments, first=first, last=False)
+            case Fragment(call, _, True) if is_whole(call):
+                call = self.as_client_knows(call)
+                return self.call(call, full_arguments(call), first=True, last=True)
+            case Refusal(text):
+                return self.refusal(text)
+            case Seal():
+                return self.seal(part)
+            case Native(body) if self.source.reader.api == self.api:
+                return self.insert(body)
+        return b""
 
     @abstractmethod
     def text(self, text: str) -> bytes: ...
