@@ -181,7 +181,8 @@ async def serve(proxy: Proxy) -> None:
         _raise_file_limit()
     # What exists now lives for ever, and a request frees its own objects, so the collector has little to find.
     gc.freeze()
-    gc.set_threshold(20_000)
+    # Failed attempts and old configs do leave cycles. By default those would wait for two million more objects.
+    gc.set_threshold(20_000, 1, 1)
     # While a thread fits a large body, the event loop waits this long for its turn after every system call.
     sys.setswitchinterval(0.0005)
     # Freeing one large block tells glibc to keep such blocks, and not fault in new pages for every large body.
