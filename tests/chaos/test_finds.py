@@ -6,7 +6,7 @@ import pytest
 
 from bench.soak.client import Reply
 from bench.soak.judge import read
-from spliceway.core import sse
+from spliceway.core import document, sse
 from spliceway.core.classify import classify
 from tests.support import grammar
 from tests.support.answer import APIS, TEXT, Answer, Tool
@@ -134,6 +134,10 @@ async def test_an_unreadable_field_does_not_stop_the_clock(chain):
     proxy = await chain(lambda call: call.hang(), model(), timeout={"first_token": 0.05})
     response = await proxy.http.post(PATHS["chat"], content=with_raw("chat", b"reasoning", b"1e999"), timeout=5)
     grammar.check("chat", response.content)
+
+
+def test_space_that_json_does_not_allow_is_dropped_after_a_document():
+    assert document.complete('{"a": ', "1}\xa0", {}) == "1}"
 
 
 def test_space_after_an_events_name_is_no_part_of_it():

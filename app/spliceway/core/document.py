@@ -9,11 +9,13 @@ from typing import Any, NoReturn
 from spliceway.core.cut import pair_surrogates
 from spliceway.core.seam import SeamError
 
+_SPACE = " \t\r\n"  # JSON has no other white space.
+
 
 def complete(sent: str, rest: str, schema: object) -> str:
     """Return the part of `rest` that makes `sent` one JSON document that fits `schema`, or raise SeamError."""
     text = sent + rest
-    start = len(text) - len(text.lstrip(" \t\r\n"))
+    start = len(text) - len(text.lstrip(_SPACE))
     decoder = json.JSONDecoder(parse_constant=_refuse)
     try:
         end = decoder.raw_decode(text, start)[1]
@@ -22,11 +24,11 @@ def complete(sent: str, rest: str, schema: object) -> str:
         raise SeamError("the continued document is not valid JSON") from None
     # A fence or a remark can be dropped. More JSON means that the model closed the document too soon.
     after = text[end:]
-    if sent[end:].strip() or re.match(r'\s*[,:\[\]{}"]|[^\s`]', after):
+    if sent[end:].strip(_SPACE) or re.match(r'\s*[,:\[\]{}"]|[^\s`]', after):
         raise SeamError("the continued document goes on after its end")
     if schema is False or (schema and isinstance(schema, dict)):
         _validate(document, schema)
-    return rest[: max(0, end - len(sent))] if after.strip() else rest
+    return rest[: max(0, end - len(sent))] if after.strip(_SPACE) else rest
 
 
 def _refuse(constant: str) -> NoReturn:
