@@ -77,7 +77,9 @@ class Upstream:
             protocol.set_response_params(read_until_eof=True, read_bufsize=BUFFER, max_field_size=BUFFER)
             writer = StreamWriter(protocol, self._loop)
             await writer.write_headers(request_line, headers)
-            writer.send_headers()
+            if len(call.body) > BUFFER:
+                # Otherwise the body is copied to join the headers, which saves a small one a system call.
+                writer.send_headers()
             # Without waiting for the body to leave: a server can refuse a large one before it has read it.
             await writer.write(call.body, drain=False)
             while (message := await protocol.read())[0].code < 200:
