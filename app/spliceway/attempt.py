@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from time import monotonic
 
 from spliceway.clock import Clock, Limit
-from spliceway.core import sse
+from spliceway.core import sse, wire
 from spliceway.core.classify import classify
 from spliceway.core.failure import Failure, Fault, Kind
 from spliceway.core.frames import Ending, Fragment, Frame
@@ -203,6 +203,9 @@ class Attempt:
             raise Fault(self._fault.failure)
         gate, policy = self.gate, self.visit.target.policy
         ending = self.reader.ending()
+        if self.visit.target.quirks.hides_length and ending.finish == "stop" and ending.usage:
+            limit = wire.loads(wire.fields(self.call.body).get("max_output_tokens", b"null"))
+            ending.finish = "length" if isinstance(limit, int) and 0 < limit <= ending.usage.output else "stop"
         if gate.splice:
             try:
                 gate.end(tool_call=bool(self.reader.calls))

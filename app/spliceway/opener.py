@@ -63,8 +63,10 @@ class Opener:
         record.reason, record.code = failure.reason, recordable(failure.code, self._secrets, self._request.body)
         if attempt.ending:
             self.blanks.append(attempt)
-        if failure.refused and self.calls.can_do_without(failure.refused, visit.target, visit.without, attempt.call):
-            visit.without |= {failure.refused}
+        # A prefill that does not join may have been ignored. The instruction's anchor can still prove a join.
+        refused = "prefill" if failure.kind is Kind.SEAM and record.splice == "prefill" else failure.refused
+        if refused and self.calls.can_do_without(refused, visit.target, visit.without, attempt.call):
+            visit.without |= {refused}
             self._route.again(visit)
         elif not self._route.next_key(visit, attempt.key, failure, now):
             self.failures.append((visit.target, failure))

@@ -207,3 +207,9 @@ async def test_named_heartbeats_and_a_padded_end_marker_are_no_failure(chain):
     proxy = await chain(cut(999, b"event: ping\ndata: 12:00:01\n\ndata:  \n\ndata: [DONE] \n\n"), model())
     assert (await ask(proxy)).text == TEXT
     assert proxy.counts == [1, 0]
+
+
+@pytest.mark.parametrize(("limit", "finish"), [(80, "length"), (81, "stop")])
+async def test_a_server_that_hides_its_token_limit_is_corrected(chain, limit, finish):
+    proxy = await chain(model(Answer(TEXT, usage=(12, 80))), apis="responses", providers={"a": {"preset": "llama.cpp"}})
+    assert (await ask(proxy, max_tokens=limit)).finish == finish

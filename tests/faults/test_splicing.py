@@ -292,3 +292,10 @@ async def test_audio_cannot_be_continued(chain):
     proxy = await chain(cut(0, speaks), model())
     await ask_in_vain(proxy, modalities=["text", "audio"], audio={"voice": "alloy", "format": "pcm16"})
     assert proxy.counts == [1, 0]
+
+
+async def test_a_prefill_that_does_not_join_is_followed_by_the_instruction(chain):
+    fallback = in_turn(lambda call: call.answer("Certainly! Tides are caused by the Moon."), model())
+    proxy = await chain(cut(), fallback, providers={"b": {"quirks": {"prefill": True}}})
+    assert (await ask(proxy)).text == TEXT
+    assert [call.turns[-1][0] for call in proxy.calls[1]] == ["assistant", "user"]

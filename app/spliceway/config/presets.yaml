@@ -244,6 +244,7 @@ llama.cpp:
   quirks:
     prefill: true
     no_reasoning: {chat_template_kwargs: {enable_thinking: false}}
+    hides_length: true
     native_tools: false
     developer_role: false
     takes: [top_k, min_p, chat_template_kwargs, grammar, json_schema]

@@ -22,6 +22,8 @@ class Quirks(Section):
     """When chat completions take tools. Other requests with tools go to Responses, if `speaks` lists it."""
     ends_on_usage: bool = False
     """A chat stream that ends with a usage chunk, with no finish reason and no `[DONE]`, is complete."""
+    hides_length: bool = False
+    """A Responses answer that hit its token limit says that it is complete, so its usage is compared with the limit."""
 
     prefill: bool = False
     """The model goes on from a trailing assistant message, so a cut answer is continued that way."""
@@ -88,5 +90,5 @@ class Quirks(Section):
     @cached_property
     def plain(self) -> bool:
         """Whether a relayed chat request needs no look at all."""
-        unseen = {"auth_header", "ends_on_usage", "prefill"}
+        unseen = {"auth_header", "ends_on_usage", "hides_length", "prefill"}
         return not self.model_dump(exclude_defaults=True, exclude=unseen)
