@@ -99,8 +99,12 @@ class Aligner:
             if new.startswith(echo):
                 return new[len(echo) :]
         end = _end_of(self._proof, new)
-        if end and old.endswith(new[:end]) and _steps_back(self._cut, end, introduced=False):
-            return new[end:]
+        if end and old.endswith(new[:end]):
+            if _steps_back(self._cut, end, introduced=False):
+                return new[end:]
+            # A refrain would come after white space, as these words did. Passed on, they would be glued and doubled.
+            if re.match(r"\s\S+\s", old[-end - 1 :]) and end < len(old):
+                raise SeamError("the continuation repeats words that cannot be placed")
         if not ended and (len(new.lstrip()) < LOOK or self._may_replay(new)):
             if len(new) > _PREFACE and not new.strip():
                 raise SeamError(_LOST)
