@@ -15,6 +15,7 @@ from spliceway.dialects.responses.reader import Event, ResponsesReader
 from spliceway.dialects.writer import Source, Translator
 
 _ECHOED = ("max_output_tokens", "metadata", "parallel_tool_calls", "temperature", "tool_choice", "tools", "top_p")
+_LAST = ("response.completed", "response.incomplete")
 _INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
 _ID_PREFIXES = {
     "message": "msg",
@@ -154,9 +155,12 @@ class ResponsesWriter(Translator):
             if event.type == "response.created" and self._response:
                 return b""
             self._response = self._response or {**event.response, "id": self._id(self.source)}
-            self._ended = event.type in ("response.completed", "response.incomplete")
+            self._ended = event.type in _LAST
             if self._mend_response(event.response):
                 changes["response"] = event.response
+        elif event.type in _LAST:
+            # It holds no response, so `end` writes one that does.
+            return b""
         elif event.item is not None:
             if self._mend_item(event.item):
                 changes["item"] = event.item
