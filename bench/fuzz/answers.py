@@ -1,5 +1,6 @@
 """A damaged answer, sent through the running proxy, reaches the client as one valid reply or as an error."""
 
+import asyncio
 import json
 import tempfile
 from collections.abc import AsyncIterator
@@ -48,9 +49,9 @@ class Rig:
         return reply
 
     async def _crash(self) -> str:
-        await self.proxy.census()
+        await asyncio.sleep(0.5)  # A thread writes the log.
         lines = [line for line in self.proxy.log.read_text().splitlines() if "failed inside" in line] or ["{}"]
-        return " ".join(json.loads(lines[-1]).get("error", "").splitlines()[:3])
+        return " ".join(json.loads(lines[-1]).get("error", "").splitlines()[:5])
 
 
 @asynccontextmanager

@@ -1,6 +1,7 @@
 """A model that repeats the end of a cut text gives exactly the whole, or a SeamError. Noise raises nothing else."""
 
 import json
+import re
 from random import Random
 
 from bench.fuzz.mutate import chop
@@ -41,6 +42,8 @@ def _honest(rng: Random, scale: int) -> None:
     styles = [obedient, obedient, whole]
     if not prefill:
         styles += ["Sure, here is the rest:\n\n" + obedient, whole[rng.randint(0, end - len(asked.anchor)) :]]
+    elif starts := [word.end() for word in re.finditer(r"\s(?=\S)", sent[: max(0, end - 40)])]:
+        styles.append(whole[rng.choice(starts[-5:]) :])
     new = rng.choice(styles)
     got = join(rng, sent, asked, new, schema)
     assert got == whole or (got is None and new is not obedient), f"{sent!r} and {new!r} gave {got!r}"

@@ -99,6 +99,23 @@ async def test_a_huge_number_in_a_call_is_not_the_proxys_error(chain):
     assert (await ask(proxy, "anthropic", False)).finish == "tool_calls"
 
 
+async def test_a_last_event_with_no_response_is_written_anew(chain):
+    proxy = await chain(edited(put(-1, "response", value=None), Answer(TEXT)), apis="responses")
+    assert (await ask(proxy, "responses", True)).text == TEXT
+
+
+async def test_a_free_text_call_is_no_answer_for_an_anthropic_client(chain):
+    edit = put("choices", 0, "message", "tool_calls", 0, "custom", value={"name": "patch", "input": "+a"})
+    assert not (await ask(await chain(edited(edit), model()), "anthropic", False)).calls
+
+
+async def test_a_step_back_over_a_line_break_after_a_prefill_is_not_doubled(chain):
+    text = "The tide turned at noon, as the chart had said.\n\nWe left the harbour at once and sailed north all day."
+    scripts = cut(text.index(" at once"), answer=text), model(text, "backs-up"), model(text)
+    proxy = await chain(*scripts, providers={"b": {"quirks": {"prefill": True}}})
+    assert (await ask(proxy, "chat", True)).text == text
+
+
 async def test_only_a_signature_is_tagged_as_one(chain):
     proxy = await chain(status(500), model(Answer("same", "Hm.", seal="same")), apis="anthropic")
     thinking, text = (await proxy.http.post(PATHS["anthropic"], json=request("anthropic"))).json()["content"]

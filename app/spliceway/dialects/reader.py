@@ -56,6 +56,8 @@ class Reader(ABC):
         return Ending(finish or "stop", self.usage)
 
     def new_call(self, id: object, name: object, *, custom: bool = False) -> Call:
+        if custom and self.request.api == "anthropic":
+            raise Fault.of(Kind.UNUSABLE, "a tool call is free text, which the client's API cannot carry")
         index = len(self.calls)
         self.calls.append(Call(index, string(id) or f"call_{self.seed}_{index}", string(name), custom=custom))
         return self.calls[-1]
