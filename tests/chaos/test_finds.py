@@ -8,6 +8,7 @@ from bench.soak.client import Reply
 from bench.soak.judge import read
 from spliceway.core import document, sse
 from spliceway.core.classify import classify
+from spliceway.core.seam import SeamError
 from tests.support import grammar
 from tests.support.answer import APIS, TEXT, Answer, Tool
 from tests.support.clients import PATHS, request
@@ -155,6 +156,11 @@ async def test_an_unreadable_field_does_not_stop_the_clock(chain):
 
 def test_space_that_json_does_not_allow_is_dropped_after_a_document():
     assert document.complete('{"a": ', "1}\xa0", {}) == "1}"
+
+
+def test_a_continued_document_may_not_repeat_a_key():
+    with pytest.raises(SeamError):
+        document.complete('{"a": 1,', '"a": 1, "b": 2}', {})
 
 
 def test_space_after_an_events_name_is_no_part_of_it():

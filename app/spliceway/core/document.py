@@ -16,7 +16,7 @@ def complete(sent: str, rest: str, schema: object) -> str:
     """Return the part of `rest` that makes `sent` one JSON document that fits `schema`, or raise SeamError."""
     text = sent + rest
     start = len(text) - len(text.lstrip(_SPACE))
-    decoder = json.JSONDecoder(parse_constant=_refuse)
+    decoder = json.JSONDecoder(parse_constant=_refuse, object_pairs_hook=_once_each)
     try:
         end = decoder.raw_decode(text, start)[1]
         document = decoder.decode(pair_surrogates(text[:end])[0])
@@ -33,6 +33,13 @@ def complete(sent: str, rest: str, schema: object) -> str:
 
 def _refuse(constant: str) -> NoReturn:
     raise ValueError(constant)
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A key that comes twice shows that the model went back over what was sent."""
+    if len(members := dict(pairs)) < len(pairs):
+        raise SeamError("the continued document repeats a key")
+    return members
 
 
 def _validate(document: Any, schema: Any) -> None:
