@@ -23,10 +23,10 @@ def judge(case: Case, reply: Reply) -> str:
         outcome = _outcome(case, reply)
     except MALFORMED as error:
         raise Wrong(f"the reply is malformed: {error!r}") from error
-    if "hedged" not in case.chain.traits:
-        # A call that found its pooled connection closed is made again, and is no retry.
+    if "hedged" not in (traits := case.chain.traits):
+        # A call that found its pooled connection closed is made again, and a failed prefill is asked another way.
         calls = Counter(target for target, fault in case.calls if fault not in ("hang_up", "not_http"))
-        most = 1 + MAX_RETRIES + (POOL - 1) * ("pooled" in case.chain.traits)
+        most = 1 + MAX_RETRIES + (POOL - 1) * ("pooled" in traits) + ("prefill" in traits)
         require(max(calls.values(), default=0) <= most, "a target was called more often than the policy allows")
     return "lost" if case.owed and outcome in ("empty", "error") else outcome
 
