@@ -86,7 +86,8 @@ class Mutator:
 def confuse(rng: Random, value: Any) -> None:
     """Give one value another type. An empty value could be read as a field left out, so it is never that."""
     holder, key = rng.choice(list(places(value)))
-    holder[key] = rng.choice([odd for odd in (True, 7, "x", [7], {"a": 1}) if type(odd) is not type(holder[key])])
+    own = str if holder[key] is None else type(holder[key])
+    holder[key] = rng.choice([odd for odd in (True, 7, "x", [7], {"a": 1}) if type(odd) is not own])
 
 
 def amplify(rng: Random, value: Any, scale: int) -> None:

@@ -117,6 +117,13 @@ async def test_a_step_back_over_a_line_break_after_a_prefill_is_not_doubled(chai
     assert (await ask(proxy, "chat", True)).text == text
 
 
+async def test_a_chunk_that_holds_one_choice_twice_loses_no_text(chain):
+    def merge(events):
+        events[4]["choices"] += events.pop(5)["choices"]
+
+    assert (await ask(await chain(edited(merge, Answer(TEXT)), model()), "anthropic", True)).text == TEXT
+
+
 async def test_only_a_signature_is_tagged_as_one(chain):
     proxy = await chain(status(500), model(Answer("same", "Hm.", seal="same")), apis="anthropic")
     thinking, text = (await proxy.http.post(PATHS["anthropic"], json=request("anthropic"))).json()["content"]

@@ -152,6 +152,8 @@ class ChatReader(Reader):
         if self.several or choice.index:
             parts += [Opaque()] if text or reasoning or calls else []
             calls = False
+        elif frame.text or frame.reasoning or any(not isinstance(part, Opaque) for part in frame.parts or ()):
+            raise ValueError("one chunk holds the same choice twice")
         else:
             frame.text, frame.reasoning = text, reasoning
             if delta.tool_calls:
