@@ -122,7 +122,7 @@ def _syntax_error(name: str, error: yaml.YAMLError, data: bytes) -> str:
         return f"{name}: the file is not UTF-8 text, or holds a control character. Save it as UTF-8"
     number = error.problem_mark.line
     # The parser often stumbles only on the line after the mistake.
-    near = b"\n".join(data.splitlines()[max(0, number - 1) : number + 1]).decode(errors="replace")
+    near = b"\n".join(data.splitlines()[max(0, number - 1) : number + 1])[:2000].decode(errors="replace")
     hint = next((f" {text}" for sign, text in _SYNTAX_HINTS.items() if re.search(sign, near, re.MULTILINE)), "")
     opened = error.context_mark and error.context_mark.line != number
     context = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark and opened else ""

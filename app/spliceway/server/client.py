@@ -84,6 +84,8 @@ class Client:
         for task in (self._watcher, self._ping):
             if task:
                 task.cancel()
+        # A cancelled task's traceback refers back to this, and only the collector would free the two.
+        self._watcher = self._ping = None
 
     def tick(self, now: float) -> None:
         if self._body_deadline != math.inf:

@@ -57,7 +57,7 @@ class Proxy:
         services = self.services = Services(settings)
         gateway = self.gateway = Gateway(settings, services, self._catalog)
         self.telemetry = Telemetry(settings, services.health, lambda: gateway.catalog.chains(), gateway.running.__len__)
-        gateway.finished = self.telemetry.finished
+        gateway.finished = self.telemetry.finished_soon
         services.trace = self.telemetry.trace_attempt if self.telemetry.tracing else None
         self._app = App(gateway, self._access, self.telemetry)
         self._server = _Server(_uvicorn_config(self._app))

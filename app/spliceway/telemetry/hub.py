@@ -1,5 +1,6 @@
 """The one object that the rest of the proxy reports to."""
 
+import asyncio
 import logging
 import os
 import time
@@ -21,6 +22,8 @@ from spliceway.telemetry.report import Level, label, plain, report
 if TYPE_CHECKING:
     from spliceway.telemetry.traces import Tracer
 
+BATCH_SECONDS = 0.02
+
 
 class Telemetry:
     def __init__(
@@ -32,6 +35,7 @@ class Telemetry:
     ) -> None:
         self._health, self._chains, self._running = health, chains, running
         self._log, self._metrics, self._board = Log(settings), Metrics(), Board(health)
+        self._waiting: list[Record] = []
         self._bridge = libraries.Bridge(self.event)
         logging.root.addHandler(self._bridge)
         health.listeners.append(self._breaker_changed)
@@ -41,6 +45,12 @@ class Telemetry:
     def trace_attempt(self, record: Record, attempt: AttemptRecord) -> dict[str, str]:
         """Starts the attempt's span, and returns the headers that make the upstream's work its child."""
         return self._tracer.start_attempt(record, attempt) if self._tracer else {}
+
+    def finished_soon(self, record: Record) -> None:
+        """Records are much cheaper in a run, while the code that handles them is in the CPU's cache."""
+        if not self._waiting:
+            asyncio.get_running_loop().call_later(BATCH_SECONDS, self._catch_up)
+        self._waiting.append(record)
 
     def finished(self, record: Record) -> None:
         entry = report(record)
@@ -60,6 +70,7 @@ class Telemetry:
 
     def metrics(self) -> bytes:
         """Prometheus's text format."""
+        self._catch_up()
         chains = self._chains()
         self._metrics.declare(chains)
         states = {label(target): self._health.of(target).state for chain in chains.values() for target in chain}
@@ -67,13 +78,20 @@ class Telemetry:
 
     def status(self, window: int = WINDOWS[0]) -> bytes:
         """The status page's data, as JSON."""
+        self._catch_up()
         return msgspec.json.encode(self._board.snapshot(self._chains(), self._running(), window, time.monotonic()))
 
     def close(self) -> None:
+        self._catch_up()
         if self._tracer:
             self._tracer.close()
         logging.root.removeHandler(self._bridge)
         self._log.writer.close()
+
+    def _catch_up(self) -> None:
+        records, self._waiting = self._waiting, []
+        for record in records:
+            self.finished(record)
 
     def _breaker_changed(self, breaker: Breaker, seconds: float) -> None:
         # Of the id's URL only the endpoint is shown, because a base URL can hold a secret.
