@@ -161,13 +161,22 @@ def nginx(setup: Setup, port: int, folder: Path) -> Gateway:
     return Gateway([*shlex.split(os.environ.get("NGINX", "nginx")), "-c", str(config)])
 
 
+def bare(setup: Setup, port: int, folder: Path, mode: str = "connector") -> Gateway:
+    return Gateway([sys.executable, str(Path(__file__).with_name("bare.py")), mode, _primary(setup), str(port)])
+
+
+def session(setup: Setup, port: int, folder: Path) -> Gateway:
+    return bare(setup, port, folder, "session")
+
+
 def redis(setup: Setup, port: int, folder: Path) -> Gateway:
     """No gateway, but it is started and stopped like one."""
     return Gateway(["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""])
 
 
-LAUNCHERS = {launch.__name__: launch for launch in (spliceway, litellm, portkey, smg, nginx, redis)}
+LAUNCHERS = {launch.__name__: launch for launch in (spliceway, litellm, portkey, smg, nginx, bare, session, redis)}
 NAMES = {"spliceway": "Spliceway", "portkey": "Portkey", "litellm": "LiteLLM", "smg": "smg", "nginx": "nginx"}
+NAMES |= {"bare": "Bare relay", "session": "Bare relay on ClientSession"}
 
 
 @asynccontextmanager

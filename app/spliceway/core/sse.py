@@ -1,5 +1,7 @@
 """Server-sent events whose data is JSON: https://html.spec.whatwg.org/multipage/server-sent-events.html"""
 
+from functools import lru_cache
+
 from spliceway.core.failure import Fault, Kind
 
 Event = tuple[bytes, bytes]
@@ -16,6 +18,12 @@ def event(data: bytes, name: bytes = b"") -> bytes:
         for separator, escape in _SEPARATORS:
             data = data.replace(separator, escape)
     return b"event: %b\ndata: %b\n\n" % (name, data) if name else b"data: %b\n\n" % data
+
+
+@lru_cache(maxsize=256)
+def event_name(type: str) -> bytes:
+    """An upstream's event type, as one line of plain text."""
+    return type.encode("unicode_escape")
 
 
 def comment(text: str) -> bytes:

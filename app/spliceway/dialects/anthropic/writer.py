@@ -68,7 +68,7 @@ class AnthropicWriter(Translator):
             self._observe(event.type, event.index, event.content_block, bool(event.delta and event.delta.stop_reason))
         if frame.parts:
             data = self._tagged(data, frame.parts)
-        return out + sse.event(data, event.type.encode("unicode_escape"))
+        return out + sse.event(data, sse.event_name(event.type))
 
     def end(self, frames: list[Frame], ending: Ending) -> bytes:
         out = self.send(frames) + self._start() + self._close(self._open)

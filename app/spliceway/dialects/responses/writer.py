@@ -173,7 +173,7 @@ class ResponsesWriter(Translator):
                 changes["sequence_number"] = self._sequence
             self._sequence = max(self._sequence, event.sequence_number)
         self._sequence += 1
-        return out + sse.event(wire.dumps(wire.reread(data) | changes) if changes else data, _name(event.type))
+        return out + sse.event(wire.dumps(wire.reread(data) | changes) if changes else data, sse.event_name(event.type))
 
     def _observe_item(self, type: str, body: wire.Json) -> None:
         item = self._open.pop(body.get("id"), None)
@@ -299,10 +299,6 @@ class ResponsesWriter(Translator):
             sse.event(wire.dumps({"type": type, **fields, "sequence_number": number}), type.encode())
             for number, (type, fields) in enumerate(events, first)
         )
-
-
-def _name(type: str) -> bytes:
-    return type.encode("unicode_escape")
 
 
 def _usage(usage: Usage) -> wire.Json:
