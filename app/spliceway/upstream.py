@@ -55,12 +55,12 @@ class Upstream:
         self._endpoint = lru_cache(maxsize=1024)(_endpoint)
 
     async def post(self, target: Target, call: Fitted, key: str | None, *, fresh: bool = False) -> Response:
-        template, request_line, timeout = self._endpoint(call.url, target.policy.timeout.connect)
         try:
+            template, request_line, timeout = self._endpoint(call.url, target.policy.timeout.connect)
             connection = await (self._fresh if fresh else self._pooled).connect(template, [], timeout)
         except TimeoutError:
             raise Fault.of(Kind.TIMEOUT, "no connection within the time limit") from None
-        except NETWORK_ERRORS as error:
+        except (*NETWORK_ERRORS, ValueError) as error:
             raise Fault.of(Kind.NETWORK, _explain(error)) from None
         protocol = connection.protocol
         assert protocol is not None
@@ -149,4 +149,6 @@ def _explain(error: BaseException) -> str:
         return "the HTTP proxy could not be reached, or refused"
     if isinstance(error, aiohttp.ClientConnectorError):
         return "could not connect"
+    if isinstance(error, ValueError):
+        return "base_url, or the HTTP proxy variable, is not a usable URL"
     return "the connection ended with no valid reply"

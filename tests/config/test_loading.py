@@ -122,6 +122,7 @@ def test_yaml_does_not_guess_at_names_and_quoting_does_not_change_settings(loade
         (LOCAL.replace("/v1", "/v1/chat/completions"), ["line 3", "Remove /chat/completions"]),
         (LOCAL.replace("//", "//me:hunter2@"), ["line 3", "credentials"]),
         ("provider:\n  azure:\n", ["line 2", "needs a base_url"]),
+        ("provider: ${NOT_SET}\n", ["line 1", "NOT_SET"]),
         ("", ["empty"]),
         ("- a\n", ["line 1", "mapping"]),
         ("provider: " + "[" * 100_000, ["line 1", "nesting"]),

@@ -12,8 +12,6 @@ from tests.support.answer import TEXT
 from tests.support.clients import ask, ask_in_vain
 from tests.support.scripts import model
 
-pytestmark = pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
-
 
 async def pipe(reader, writer):
     try:
@@ -36,6 +34,7 @@ async def listen(stack, destination, **options):
     return server.sockets[0].getsockname()[1]
 
 
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
 async def test_https_proxy_no_proxy_and_a_private_ca(stack, upstream, spawn_proxy, start_proxy, tmp_path):
     key, certificate, tunnels = tmp_path / "key.pem", tmp_path / "certificate.pem", []
     flags = shlex.split("req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext")
@@ -63,3 +62,20 @@ async def test_https_proxy_no_proxy_and_a_private_ca(stack, upstream, spawn_prox
     proxy = await spawn_proxy(config, env={"SSL_CERT_FILE": str(certificate), **variables})
     assert [(await ask(proxy, model=f"{name}/x")).text for name in hosts] == [TEXT, TEXT]
     assert tunnels == [f"127.0.0.1:{tls_port}"]
+
+
+async def test_a_plain_http_proxy_is_told_the_url_and_its_own_credentials(upstream, start_proxy, monkeypatch):
+    hop = await upstream(model(), keep_alive=True)
+    proxy = await start_proxy({"provider": {"a": hop.provider(base_url="http://127.0.0.2:9/v1")}})
+    monkeypatch.setenv("http_proxy", hop.url.removesuffix("/v1").replace("//", "//me:pw@"))
+    monkeypatch.setenv("no_proxy", "")
+    assert [(await ask(proxy)).text for _ in range(2)] == [TEXT] * 2
+    seen = [(call.path, call.headers["proxy-authorization"], call.connection) for call in hop.calls]
+    assert seen == [("http://127.0.0.2:9/v1/chat/completions", "Basic bWU6cHc=", 1)] * 2
+
+
+async def test_a_malformed_proxy_variable_is_named(chain, monkeypatch):
+    proxy = await chain(model())
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1:port")
+    monkeypatch.setenv("no_proxy", "")
+    assert "proxy variable" in (await ask_in_vain(proxy)).problem["message"]

@@ -57,7 +57,9 @@ def from_chain(chain: str) -> Catalog:
 
 def _catalog(document: Document) -> Catalog:
     file = _validate(document)
-    problems = [document.problem(key, fix) for key, fix in document.unset.items() if key[0] != "provider"]
+    problems = [
+        document.problem(key, fix) for key, fix in document.unset.items() if key[0] != "provider" or not key[1:]
+    ]
     sections, needed = dict(file.provider), {name for name, section in file.provider.items() if section.models}
     keys: dict[str, Key] = {name: ("provider", name) for name in sections}
     for key, name in _references(file):
