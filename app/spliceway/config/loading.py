@@ -89,7 +89,7 @@ def _catalog(document: Document) -> Catalog:
 
 def _validate(document: Document) -> File:
     data = document.data
-    if not data:
+    if not data and not document.unset:
         raise ConfigError(f"{document.name}: the file is empty. config.example.yaml shows the form")
     if isinstance(data, dict):
         # `$schema` is for editors, and `x-` keys hold YAML anchors.
