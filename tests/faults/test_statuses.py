@@ -312,3 +312,13 @@ async def test_content_filter_finish_passes_unless_opted_in(chain, leads_to, tex
     result = await ask(proxy, stream=stream)
     assert (result.text, result.finish, proxy.counts) == (text, "content_filter", STOPS)
     await leads_to(filtered, NEXT, stream, fallback_on=["content_filter"])
+
+
+async def test_a_request_that_cannot_be_translated_passes_over_that_fallback(chain):
+    proxy = await chain(status(503), model(), model(), apis=["chat", "anthropic", "chat"])
+    odd = {"messages": [{"role": "user", "content": "Hi"}, {"role": "user", "content": {"vendor": "shape"}}]}
+    proxy.upstreams[2].script = lambda call: call.answer(TEXT)
+    assert (await ask(proxy, **odd)).text == TEXT
+    assert proxy.counts == [1, 0, 1]
+    proxy.upstreams[2].script = status(500)
+    assert (await ask_in_vain(proxy, **odd)).status == 503

@@ -1,7 +1,7 @@
 """The call to make to each target: the client's request, or the request for the rest of a cut answer."""
 
 from spliceway.config.target import Target
-from spliceway.core.failure import ApiError, Fault
+from spliceway.core.failure import ApiError, Failure, Fault, Kind
 from spliceway.core.ledger import Ledger
 from spliceway.core.resume import resume
 from spliceway.core.splice import Splice
@@ -22,7 +22,7 @@ class Calls:
         self._request, self._primary, self._ledger, self._transcript = request, primary, ledger, transcript
 
     def make(self, target: Target, without: frozenset[str] = frozenset()) -> tuple[Fitted, Splice | None]:
-        """Raises a Fault if the target is unfit, and an ApiError if the request is bad."""
+        """Raises a Fault if the target is unfit, and an ApiError if the request cannot go even to the primary."""
         request, transcript = self._request, self._transcript
         if request.api == "plain":
             return plain.fit(request, target, self._primary), None
@@ -40,8 +40,11 @@ class Calls:
             if fault.failure.refused == "prefill" and "prefill" not in without:
                 return self.make(target, without | {"prefill"})
             raise
-        except RecursionError:
-            raise ApiError(400, "The request body is nested too deeply.", "invalid_json") from None
+        except ApiError as error:
+            if target is self._primary and not transcript.begun:
+                raise
+            # The requested model may have found nothing wrong with it, and a later target may not either.
+            raise Fault(Failure(Kind.UNFIT, "the request cannot be rewritten for it", message=error.message)) from None
 
     def tokens_left(self) -> int | None:
         """Of the client's limit. None if it set none, or if the answer is to start again."""

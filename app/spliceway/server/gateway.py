@@ -156,8 +156,10 @@ async def _fail(error: ApiError | Left, client: Client, record: Record, writer: 
         return
     if error.attempts is None:
         record.code = error.code
-        ours = {"shutting_down": "shutdown", "internal_error": "failed"}
-        record.outcome = ours.get(error.code or "", "failed" if record.attempts else "rejected")  # type: ignore[assignment]
+        if error.code == "shutting_down":
+            record.outcome = "shutdown"
+        elif not record.attempts and error.code != "internal_error":
+            record.outcome = "rejected"
     if not client.status:
         reply = headers.of_reply(record, record.primary) + headers.of_error(error)
         await client.reply(error.status, reply, wire.dumps(error_format(record.path).error_body(error)))

@@ -17,6 +17,8 @@ from spliceway.dialects.writer import Source, Translator
 _ECHOED = ("max_output_tokens", "metadata", "parallel_tool_calls", "temperature", "tool_choice", "tools", "top_p")
 _LAST = ("response.completed", "response.incomplete")
 _INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
+_ERROR_CODES = {408: "server_error", 409: "server_error", 429: "rate_limit_exceeded"}
+
 _ID_PREFIXES = {
     "message": "msg",
     "reasoning": "rs",
@@ -95,13 +97,7 @@ class ResponsesWriter(Translator):
         out = self._start(None)
         body = self.error_body(error)["error"]
         kept = ("context_length_exceeded", "insufficient_quota")
-        code = (
-            "server_error"
-            if error.status >= 500
-            else "rate_limit_exceeded"
-            if error.status == 429
-            else "invalid_prompt"
-        )
+        code = _ERROR_CODES.get(error.status, "server_error" if error.status >= 500 else "invalid_prompt")
         inner = {"code": error.code if error.code in kept else code, "message": error.message}
         response = {**(self._response or {}), "status": "failed", "error": inner}
         return out + self._emit([("response.failed", {"response": response, "error": body})])
