@@ -5,6 +5,8 @@ import random
 from time import monotonic
 from typing import Literal
 
+from msgspec import structs
+
 from spliceway.attempt import Attempt
 from spliceway.clock import Limit
 from spliceway.config.target import Target
@@ -73,6 +75,8 @@ class Opener:
             own = visit.target is self._writer.primary and not record.splice
             spoke = record.first_output is not None
             self._route.failed(visit, failure, record.started, now, own=own, spoke=spoke, jitter=random.random())
+            return
+        self.failures.append((visit.target, structs.replace(failure, bypassed=True)))
 
     async def _lane(self) -> Attempt | None:
         """Try one target after another until one has output."""

@@ -63,7 +63,8 @@ class Processor:
                 usage = Usage(self._first_usage.input if self._first_usage else 0, transcript.tokens)
                 await self._client.finish(self.writer.end([], Ending("length", usage)))
                 return
-        if opener.blanks and len(opener.blanks) == sum(f.kind is not Kind.UNFIT for _, f in opener.failures):
+        last_words = [f for _, f in opener.failures if f.kind is not Kind.UNFIT and not f.bypassed]
+        if opener.blanks and len(opener.blanks) == len(last_words):
             await self._relay(opener.blanks[-1 if self.writer.began else 0])
             return
         note = f"The answer cannot be continued: {transcript.dead_end}." if transcript.dead_end else ""

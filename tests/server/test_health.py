@@ -112,3 +112,9 @@ async def test_the_model_changes_once_every_key_is_spent(chain):
     proxy = await chain(status(429), model(), providers=POOL)
     assert await writer_of(proxy) == "b/y"
     assert [call.key[-1] for call in proxy.calls[0]] == list("123")
+
+
+async def test_every_key_is_listed_but_the_last_word_is_the_cause(chain):
+    proxy = await chain(in_turn(status(401), status(402), status(503)), providers=POOL)
+    result = await ask_in_vain(proxy)
+    assert (result.status, [attempt["status"] for attempt in result.problem["attempts"]]) == (503, [401, 402, 503])

@@ -38,6 +38,8 @@ class Failure(Struct, frozen=True):
     retry_after: float | None = None
     refused: str | None = None
     """What the target would not take: `prefill`, `history` (signatures and item ids), or a parameter's name."""
+    bypassed: bool = False
+    """The target was asked again with another key or another request, so this was not its last word."""
 
 
 class Fault(Exception):

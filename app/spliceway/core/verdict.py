@@ -53,7 +53,9 @@ def verdict(
 
     # A primary that was cooling down is tried last, but its outage is still the cause.
     place = {target: index for index, target in enumerate(chain)}
-    target, cause = min(failures, key=lambda f: (f[1].kind is Kind.UNFIT, f[1].kind is Kind.EMPTY, place[f[0]]))
+    target, cause = min(
+        failures, key=lambda f: (f[1].kind is Kind.UNFIT, f[1].bypassed, f[1].kind is Kind.EMPTY, place[f[0]])
+    )
     message = f"{target.name}: {'; '.join(filter(None, [clean(cause.message), cause.reason])) or cause.kind}"
     if len(failures) > 1:
         message += f" (Attempts: {'; '.join(f'{t.name} {describe(failure)}' for t, failure in failures)}.)"
