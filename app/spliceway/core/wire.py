@@ -40,6 +40,11 @@ def reread(data: bytes) -> Any:
         return json.loads(data.decode(errors="replace"), parse_int=lambda text: int(text) if len(text) < 99 else None)
 
 
+def reread_text(text: str) -> Any:
+    """JSON that came inside a string and has been checked, such as a tool call's arguments."""
+    return reread(text.encode(errors="surrogatepass"))
+
+
 def fields(data: bytes) -> dict[str, msgspec.Raw]:
     """An object's top level, with its values left as they were written. Raises ValueError."""
     try:

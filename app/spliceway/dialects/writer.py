@@ -146,7 +146,7 @@ class Translator(Writer):
             return call
         call = structs.replace(call, name=tool.name, namespace=tool.namespace)
         if tool.custom and not call.custom:
-            wrapped = wire.reread(full_arguments(call).encode(errors="surrogatepass")).get("input")
+            wrapped = wire.reread_text(full_arguments(call)).get("input")
             call = structs.replace(
                 call, custom=True, fragments=[wrapped] if isinstance(wrapped, str) else call.fragments
             )

@@ -215,7 +215,7 @@ class AnthropicWriter(Translator):
                         blocks[-1]["signature"] = self.marked(part)
                     case Fragment(call, _, True) if is_whole(call):
                         call = self.as_client_knows(call)
-                        arguments = wire.reread(full_arguments(call).encode(errors="surrogatepass"))
+                        arguments = wire.reread_text(full_arguments(call))
                         blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments})
                     case Native(block) if self.native:
                         blocks.append(block)

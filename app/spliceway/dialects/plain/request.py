@@ -8,6 +8,7 @@ from spliceway.core import wire
 from spliceway.core.failure import ApiError, Fault, Kind
 from spliceway.dialects import request as requests
 from spliceway.dialects.anthropic import tokens
+from spliceway.dialects.fit import ANTHROPIC_VERSION
 from spliceway.dialects.request import Fitted, Request
 
 EMBEDDINGS = "/embeddings"
@@ -55,7 +56,7 @@ def fit(request: Request, target: Target, primary: Target) -> Fitted:
     foreign = ("openai-", "x-openai-", "x-codex-") if anthropic else "anthropic-"
     headers = {name: value for name, value in request.headers.items() if not name.startswith(foreign)}
     if anthropic:
-        headers.setdefault("anthropic-version", "2023-06-01")
+        headers.setdefault("anthropic-version", ANTHROPIC_VERSION)
     return Fitted("plain", target.base_url + request.path, body, headers)
 
 

@@ -120,7 +120,7 @@ class ResponsesWriter(Translator):
 
     def call(self, call: Call, arguments: str, *, first: bool, last: bool) -> bytes:
         if (tool := self.source.tools.get(call.name)) and tool.search and not call.namespace:
-            query = wire.reread(arguments.encode(errors="surrogatepass"))
+            query = wire.reread_text(arguments)
             search = {"type": "tool_search_call", "call_id": call.id, "execution": "client", "arguments": query}
             return self.insert(search | {"status": "completed"})
         kind = "custom_tool_call" if call.custom else "function_call"
