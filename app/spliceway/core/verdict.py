@@ -44,9 +44,10 @@ def recordable(code: str | None, secrets: Iterable[str], prompt: bytes) -> str |
 def verdict(
     failures: list[tuple[Target, Failure]], chain: list[Target], secrets: tuple[str, ...], note: str
 ) -> ApiError:
-    """The first real cause, with every attempt listed. `note` says why no more could be tried."""
-    if not failures:
-        return ApiError(503, "Every target is cooling down after repeated failures.", "targets_cooling_down")
+    """The first real cause, with every attempt listed. `note` says why no more could be tried.
+
+    There is always a failure, since a route tries one target even when all are cooling down.
+    """
 
     def clean(text: str | None) -> str | None:
         return redact(text, secrets)[:MESSAGE_CHARS] if text else None
