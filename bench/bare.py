@@ -1,26 +1,26 @@
 """A relay on Spliceway's HTTP stack that does nothing else: the floor for its own figures.
 
-It reads no JSON, and has no fallback, time limit, log or metric. With `session` it calls the upstream through
-aiohttp's ClientSession, as most programs would.
+It reads no JSON, and has no fallback, time limit, log or metric. With `stock` it calls the upstream through httpx's
+own transport, as most programs would.
 """
 
 import gc
+import ssl
 import sys
 from functools import cache
 
-import aiohttp
 import uvicorn
 from starlette.types import Receive, Scope, Send
 
 from spliceway.config.target import Target
-from spliceway.dialects.request import Fitted
-from spliceway.upstream import Upstream
+from spliceway.dialects.registry import DIALECTS
+from spliceway.dialects.request import UpstreamRequest
+from spliceway.upstream.client import UpstreamClient, stock_transport
 
 MODE, ORIGIN, PORT = sys.argv[1:]
 TARGET = Target("bare/model", "bare", "model", ORIGIN)
-upstream = cache(Upstream)
-session = cache(
-    lambda: aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar())
+upstream = cache(
+    lambda: UpstreamClient(stock_transport(ssl.create_default_context(), None) if MODE == "stock" else None)
 )
 
 
@@ -29,22 +29,13 @@ async def relay(scope: Scope, receive: Receive, send: Send) -> None:
     while messages[-1].get("more_body"):
         messages.append(await receive())
     url, body = ORIGIN + scope["path"], b"".join(message["body"] for message in messages)
-    if MODE == "session":
-        reply = await session().post(url, data=body)
-        await _copy(reply.headers["content-type"], reply.content, send)
-    else:
-        response = await upstream().post(TARGET, Fitted("chat", url, body, {}), None)
-        await _copy(response.head.headers["content-type"], response.content, send)
-        upstream().release(response, finished=True)
-
-
-async def _copy(kind: str, content: aiohttp.StreamReader, send: Send) -> None:
-    await send({"type": "http.response.start", "status": 200, "headers": [(b"content-type", kind.encode())]})
-    more = True
-    while more:
-        data = await content.readany()
-        more = not content.at_eof()
-        await send({"type": "http.response.body", "body": data, "more_body": more})
+    reply = await upstream().post(TARGET, UpstreamRequest(DIALECTS["chat"], url, body, {}), None)
+    headers = [(name, reply.headers[name]) for name in (b"content-type", b"content-length") if name in reply.headers]
+    await send({"type": "http.response.start", "status": 200, "headers": headers})
+    async for data in reply.chunks:
+        await send({"type": "http.response.body", "body": data, "more_body": True})
+    await send({"type": "http.response.body"})
+    upstream().release(reply, finished=True)
 
 
 if __name__ == "__main__":

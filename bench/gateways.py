@@ -165,8 +165,8 @@ def bare(setup: Setup, port: int, folder: Path, mode: str = "connector") -> Gate
     return Gateway([sys.executable, str(Path(__file__).with_name("bare.py")), mode, _primary(setup), str(port)])
 
 
-def session(setup: Setup, port: int, folder: Path) -> Gateway:
-    return bare(setup, port, folder, "session")
+def stock(setup: Setup, port: int, folder: Path) -> Gateway:
+    return bare(setup, port, folder, "stock")
 
 
 def redis(setup: Setup, port: int, folder: Path) -> Gateway:
@@ -174,9 +174,9 @@ def redis(setup: Setup, port: int, folder: Path) -> Gateway:
     return Gateway(["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""])
 
 
-LAUNCHERS = {launch.__name__: launch for launch in (spliceway, litellm, portkey, smg, nginx, bare, session, redis)}
+LAUNCHERS = {launch.__name__: launch for launch in (spliceway, litellm, portkey, smg, nginx, bare, stock, redis)}
 NAMES = {"spliceway": "Spliceway", "portkey": "Portkey", "litellm": "LiteLLM", "smg": "smg", "nginx": "nginx"}
-NAMES |= {"bare": "Bare relay", "session": "Bare relay on ClientSession"}
+NAMES |= {"bare": "Bare relay", "stock": "Bare relay on httpx's own transport"}
 
 
 @asynccontextmanager

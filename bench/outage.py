@@ -15,9 +15,9 @@ from bench.gateways import Gateway, Json, Setup, Target, running
 from bench.load import ask, get, load, percentile, session, succeeds, until
 from bench.report import Figures
 from bench.workloads import Request, conversation, request
-from tests.support.answer import TEXT, Answer
-from tests.support.scripts import model, status
-from tests.support.upstream import Call, Script, Upstream
+from testkit.answer import TEXT, Answer
+from testkit.scripts import model, status
+from testkit.upstream import Call, Script, Upstream
 
 CHAIN = "bench"
 USUAL_SECONDS, SLOW_SECONDS, HEDGE_SECONDS = 0.05, 2, 0.2

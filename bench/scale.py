@@ -14,9 +14,9 @@ from bench.matrix import ALWAYS_TRIED
 from bench.report import Figures, Part
 from bench.upstream import Order
 from bench.workloads import BURST, PACED, SIZES, conversation, ordered, request
-from tests.support import scripts
-from tests.support.answer import CUT, TEXT
-from tests.support.upstream import Call, Upstream
+from testkit import scripts
+from testkit.answer import CUT, TEXT
+from testkit.upstream import Call, Upstream
 
 CHAIN = "bench"
 STREAMS = 5000

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 import uvloop
 
-from tests.support.answer import Answer
-from tests.support.formats import FORMATS, Event
+from testkit.answer import Answer
+from testkit.formats import FORMATS, Event
 
 PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "anthropic": "/v1/messages"}
 _STREAM_HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"

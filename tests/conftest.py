@@ -20,11 +20,11 @@ import uvicorn.server
 
 from spliceway.telemetry import log
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "testkit")
 
-from tests.support.answer import KEY  # noqa: E402
+from testkit.answer import KEY  # noqa: E402
+from testkit.upstream import Script, Upstream  # noqa: E402
 from tests.support.proxy import in_process, in_subprocess  # noqa: E402
-from tests.support.upstream import Script, Upstream  # noqa: E402
 
 
 @pytest.fixture
@@ -57,9 +57,9 @@ def config_file(tmp_path):
 def start_proxy(stack, config_file, tmp_path, monkeypatch):
     """`await start_proxy(config, **settings)` runs the proxy on the test's event loop and returns a `Running`."""
     path = tmp_path / "proxy.log"
-    file, writer = stack.enter_context(path.open("ab")), log.Writer
+    file, writer = stack.enter_context(path.open("ab")), log.LineWriter
     # A thread writes the log to descriptor 2, which pytest points elsewhere between a test and its teardown.
-    monkeypatch.setattr(log, "Writer", lambda _fd: writer(file.fileno()))
+    monkeypatch.setattr(log, "LineWriter", lambda _fd: writer(file.fileno()))
     # uvicorn polls in tenths of a second, and two of those to stop would be most of a test's time.
     hurried = vars(asyncio) | {"sleep": lambda seconds: asyncio.sleep(seconds / 10)}
     monkeypatch.setattr(uvicorn.server, "asyncio", SimpleNamespace(**hurried))

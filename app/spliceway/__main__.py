@@ -1,3 +1,3 @@
-from spliceway.cli import main
+from spliceway.cli.main import main
 
 main()

@@ -9,14 +9,15 @@ wrong     a cut, doubled or garbled answer shown as a success, or a leaked key
 import asyncio
 import sys
 from collections import Counter, defaultdict
+from contextlib import AsyncExitStack
 from functools import partial
 
 from bench import report
 from bench.faults.cases import GROUPS
 from bench.faults.judge import VERDICTS, run_case
-from bench.faults.upstreams import Call, serve
-from bench.gateways import NAMES, Setup, Target, free_port, running
+from bench.gateways import NAMES, Setup, Target, running
 from bench.report import Figures, Results
+from testkit.upstream import Upstream
 
 CASES = {f"{group}/{case.name}": case for group, cases in GROUPS.items() for case in cases}
 AT_ONCE = 6
@@ -26,22 +27,20 @@ Verdicts = dict[str, tuple[str, str]]
 async def score(kind: str, names: list[str], patience: float, verdicts: Verdicts) -> Figures:
     """Counts as `group verdict`. Each case's own verdict is left in `verdicts`."""
     cases = {f"c{n}": name for n, name in enumerate(names) if kind == "spliceway" or not name.startswith("policy/")}
-    scripts = {key: CASES[name].upstreams for key, name in cases.items()}
-    calls: dict[str, list[Call]] = defaultdict(list)
-    server = await serve({f"{key}-{i}": s for key, chain in scripts.items() for i, s in enumerate(chain) if s}, calls)
-    port, closed, slots = server.sockets[0].getsockname()[1], free_port(), asyncio.Semaphore(AT_ONCE)
-    chains = {
-        key: [Target(f"http://127.0.0.1:{port if script else closed}/{key}-{i}/v1") for i, script in enumerate(chain)]
-        for key, chain in scripts.items()
-    }
+    slots = asyncio.Semaphore(AT_ONCE)
 
     async def one(key: str, name: str) -> None:
         async with slots:
-            verdicts[name] = await run_case(CASES[name], key, gateway, calls, patience)
+            verdicts[name] = await run_case(CASES[name], key, gateway, [up.calls for up in upstreams[key]], patience)
 
-    async with running(kind, Setup(chains, tight=True, pinned=False)) as gateway:
+    async with AsyncExitStack() as stack:
+        upstreams = {
+            key: [await stack.enter_async_context(Upstream(script)) for script in CASES[name].upstreams]
+            for key, name in cases.items()
+        }
+        chains = {key: [Target(upstream.url) for upstream in chain] for key, chain in upstreams.items()}
+        gateway = await stack.enter_async_context(running(kind, Setup(chains, tight=True, pinned=False)))
         await asyncio.gather(*(one(key, name) for key, name in cases.items()))
-    server.close()
     tally: dict[str, Counter[str]] = defaultdict(Counter)
     for name in cases.values():
         group = name.partition("/")[0]

@@ -2,6 +2,7 @@
 
 from bench.faults import scripts
 from bench.faults.judge import Case, Conduct
+from bench.faults.models import ANSWER, PAUSE, breaks, error, model, reset, status
 from bench.faults.scripts import (
     CHINESE,
     CUT,
@@ -16,8 +17,10 @@ from bench.faults.scripts import (
     TOOLS,
     WHOLE_BODY,
 )
-from bench.faults.upstreams import ANSWER, Call, Upstream, breaks, error, first, model, status
 from bench.gateways import UPSTREAM_KEY, Json
+from testkit.answer import Answer
+from testkit.scripts import in_turn
+from testkit.upstream import Call, Script
 
 NO_FALLBACK: Conduct = {"no fallback": lambda r: r.counts == [1, 0]}
 NO_RETRY: Conduct = {"primary asked once": lambda r: r.counts[0] == 1}
@@ -39,12 +42,12 @@ BEFORE_OUTPUT = [
     Case("status-502-html", [status(502, "<html><h1>Bad gateway</h1></html>", {"content-type": "text/html"}), OK]),
     Case("status-503-whole-body", [status(503), OK], request=WHOLE_BODY, conduct=NAMES_FALLBACK),
     Case("refused", [None, OK]),
-    Case("reset", [Call.reset, OK]),
+    Case("reset", [reset, OK]),
     Case("no-headers", [Call.hang, OK], conduct=NO_RETRY | within(4)),
-    Case("one-blip", [first(status(500), OK), OK], conduct={"stays on the primary": lambda r: r.counts == [2, 0]}),
+    Case("one-blip", [in_turn(status(500), OK), OK], conduct={"stays on the primary": lambda r: r.counts == [2, 0]}),
     Case(
         "short-retry-after",
-        [first(status(429, None, {"retry-after": "1"}), OK), OK],
+        [in_turn(status(429, None, {"retry-after": "1"}), OK), OK],
         conduct={"waits, then the primary": lambda r: r.counts == [2, 0] and r.calls[0][1].at - r.calls[0][0].at > 0.9},
     ),
     Case("long-retry-after", [status(429, None, {"retry-after": "277403"}), OK], conduct=NO_RETRY | within(3)),
@@ -115,7 +118,7 @@ MID_ANSWER = [
     ),
     Case("fallback-only-echoes", [breaks(CUT), model(ANSWER[:CUT]), OK]),
     Case("during-reasoning", [breaks(0, scripts.reasons_then_resets), OK]),
-    Case("after-reasoning", [first(scripts.reasons_speaks_resets, status(503)), OK]),
+    Case("after-reasoning", [in_turn(scripts.reasons_speaks_resets, status(503)), OK]),
     Case(
         "tool-call", [breaks(0, scripts.half_a_tool_call), scripts.tool_model()], text="", tools=[NOTE], request=TOOLS
     ),
@@ -134,7 +137,7 @@ MID_ANSWER = [
     ),
 ]
 BIG = "x" * 3_000_000
-ODDITIES: list[tuple[str, Upstream, Json]] = [
+ODDITIES: list[tuple[str, Script, Json]] = [
     ("plain", OK, {}),
     (
         "streams-live",
@@ -157,7 +160,7 @@ ODDITIES: list[tuple[str, Upstream, Json]] = [
     ("long-reasoning", scripts.long_reasoning, {}),
     ("slow-tool-call", scripts.slow_tool_call, {"text": "", "tools": [NOTE], "request": TOOLS}),
     ("tools-without-index", scripts.tools_without_index, {"text": "", "tools": [NOTE, OTHER_NOTE], "request": TOOLS}),
-    ("empty-at-length", lambda call: call.answer("", "length"), {"text": ""}),
+    ("empty-at-length", lambda call: call.answer(Answer(finish="length"), PAUSE), {"text": ""}),
     ("json-for-stream", scripts.json_for_stream, {}),
     ("gzip", scripts.gzipped, {"request": WHOLE_BODY}),
     ("lone-surrogate", OK, {"request": {"messages": [{"role": "user", "content": "cut emoji \ud83c"}]}}),

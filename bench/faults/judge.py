@@ -9,8 +9,9 @@ from typing import Any
 
 import openai
 
-from bench.faults.upstreams import ANSWER, Call, Upstream
+from bench.faults.models import ANSWER
 from bench.gateways import UPSTREAM_KEY, Gateway, Json
+from testkit.upstream import Call, Script
 
 VERDICTS = {
     "pass": "Pass",
@@ -48,7 +49,7 @@ class Case:
     """`upstreams` is the chain; None stands for a port where nothing listens."""
 
     name: str
-    upstreams: list[Upstream | None]
+    upstreams: list[Script | None]
     text: str = ANSWER
     tools: list[Json] = field(default_factory=list)
     fails: bool = False
@@ -109,10 +110,8 @@ def judge(case: Case, result: Result) -> tuple[str, str]:
     return ("conduct", f"{broken}; calls {result.counts}, {result.seconds:.1f} s") if broken else ("pass", "")
 
 
-async def run_case(
-    case: Case, key: str, gateway: Gateway, calls: dict[str, list[Call]], patience: float
-) -> tuple[str, str]:
-    result = Result([calls[f"{key}-{i}"] for i in range(len(case.upstreams))])
+async def run_case(case: Case, key: str, gateway: Gateway, calls: list[list[Call]], patience: float) -> tuple[str, str]:
+    result = Result(calls)
     request = {
         "model": gateway.model(key),
         "stream": True,
@@ -134,7 +133,7 @@ async def run_case(
         result.seconds = time.monotonic() - began
     if case.leave_after:
         await asyncio.sleep(0.5)
-        if not all(call.hung_up for call in result.calls[0]):
+        if not all(call.hung_up.is_set() for call in result.calls[0]):
             return "conduct", "the upstream call outlived the client"
         await asyncio.sleep(3)
     return judge(case, result)

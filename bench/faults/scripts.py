@@ -4,7 +4,10 @@ import asyncio
 import json
 from collections.abc import Callable
 
-from bench.faults.upstreams import ANSWER, Call, Upstream, error, model, resume
+from bench.faults.models import ANSWER, PAUSE, call_tool, error, event, finish, model, reset, say
+from testkit.answer import Answer
+from testkit.scripts import rest
+from testkit.upstream import Call, Script
 
 OK = model()
 CUT = ANSWER.index(" on the far side")
@@ -41,7 +44,7 @@ async def role_then_silence(call: Call) -> None:
 
 async def heartbeats(call: Call) -> None:
     for _ in range(150):
-        await call.raw(": still here\n\n" + call.event({"content": ""}), 0.3)
+        await call.raw(": still here\n\n" + event(call, {"content": ""}), 0.3)
 
 
 async def only_heartbeats(call: Call) -> None:
@@ -50,19 +53,19 @@ async def only_heartbeats(call: Call) -> None:
 
 
 async def endless_padding(call: Call) -> None:
-    call.open("application/json")
+    call.open({"content-type": "application/json"})
     for _ in range(150):
         await call.raw("\n", 0.3)
 
 
-def verbatim(change: Callable[[str], str], step: int = 1 << 30, text: str = ANSWER) -> Upstream:
+def verbatim(change: Callable[[str], str], step: int = 1 << 30, text: str = ANSWER) -> Script:
     """A healthy stream whose bytes pass through `change` and leave `step` at a time."""
 
     async def upstream(call: Call) -> None:
         events = [
-            call.event({"role": "assistant", "content": text[:9]}),
-            call.event({"content": text[9:]}),
-            call.event({}, "stop"),
+            event(call, {"role": "assistant", "content": text[:9]}),
+            event(call, {"content": text[9:]}),
+            event(call, {}, "stop"),
         ]
         data = change("".join(events) + DONE).encode()
         call.open()
@@ -74,21 +77,21 @@ def verbatim(change: Callable[[str], str], step: int = 1 << 30, text: str = ANSW
 
 
 async def pauses(call: Call) -> None:
-    await call.begin(ANSWER[:5])
+    await call.begin(ANSWER[:5], PAUSE)
     await asyncio.sleep(1.2)
-    await call.say(ANSWER[5:])
-    await call.finish()
+    await say(call, ANSWER[5:])
+    await finish(call)
 
 
 async def slow_model(call: Call) -> None:
     await call.begin()
-    await call.say(resume(call, ANSWER, "obeys"), pause=0.05)
-    await call.finish()
+    await say(call, rest(call, ANSWER), pause=0.05)
+    await finish(call)
 
 
 async def done_then_open(call: Call) -> None:
-    await call.begin(ANSWER)
-    await call.raw(call.event({}, "stop") + DONE)
+    await call.begin(ANSWER, PAUSE)
+    await call.raw(event(call, {}, "stop") + DONE)
     await call.hang()
 
 
@@ -96,78 +99,78 @@ async def azure_filter_chunks(call: Call) -> None:
     call.open()
     blank = 'data: {"id":"","object":"","created":0,"model":"",'
     await call.raw(blank + '"choices":[],"prompt_filter_results":[]}\n\n')
-    await call.raw(call.event({"role": "assistant", "content": ANSWER}) + call.event({}, "stop"))
+    await call.raw(event(call, {"role": "assistant", "content": ANSWER}) + event(call, {}, "stop"))
     await call.raw(blank + '"choices":[{"index":0,"finish_reason":null,"content_filter_results":{}}]}\n\n' + DONE)
     call.end()
 
 
 async def long_reasoning(call: Call) -> None:
     await call.begin()
-    await call.say("hm " * 14, "reasoning_content", 0.5)
-    await call.say(ANSWER)
-    await call.finish()
+    await say(call, "hm " * 14, "reasoning_content", 0.5)
+    await say(call, ANSWER)
+    await finish(call)
 
 
 async def slow_tool_call(call: Call) -> None:
     await call.begin()
-    await call.call_tool("")
+    await call_tool(call, "")
     for piece in json.dumps(NOTE).replace('"', '\0"').split("\0"):
-        await call.raw(call.event({"tool_calls": [{"index": 0, "function": {"arguments": piece}}]}), 0.6)
-    await call.finish("tool_calls")
+        await call.raw(event(call, {"tool_calls": [{"index": 0, "function": {"arguments": piece}}]}), 0.6)
+    await finish(call, "tool_calls")
 
 
 async def tools_without_index(call: Call) -> None:
     await call.begin()
     for number, note in enumerate([NOTE, OTHER_NOTE]):
         tool = {"id": f"call_{number}", "type": "function", "function": {"name": "save", "arguments": json.dumps(note)}}
-        await call.raw(call.event({"tool_calls": [tool]}))
-    await call.finish("stop")
+        await call.raw(event(call, {"tool_calls": [tool]}))
+    await finish(call, "stop")
 
 
 async def json_for_stream(call: Call) -> None:
-    call.reply(200, call.completion(ANSWER))
+    call.reply(200, call.format.whole(Answer(ANSWER)))
 
 
 async def gzipped(call: Call) -> None:
-    call.reply(200, call.completion(ANSWER), {"content-encoding": "gzip"})
+    call.reply(200, call.format.whole(Answer(ANSWER)), {"content-encoding": "gzip"})
 
 
-def ends_with(reason: str) -> Upstream:
-    return lambda call: call.finish(reason)
+def ends_with(reason: str) -> Script:
+    return lambda call: finish(call, reason)
 
 
 async def bad_line_then_rest(call: Call) -> None:
     await call.raw('data: {"choices":[{"delta":{"content":" on the\n\n')
-    await call.say(ANSWER[CUT + len(" on the") :])
-    await call.finish()
+    await say(call, ANSWER[CUT + len(" on the") :])
+    await finish(call)
 
 
 async def reasons_then_resets(call: Call) -> None:
-    await call.say("The user wants to know about tides.", "reasoning_content")
-    await call.reset()
+    await say(call, "The user wants to know about tides.", "reasoning_content")
+    await reset(call)
 
 
 async def reasons_speaks_resets(call: Call) -> None:
     await call.begin()
-    await call.say("The user wants to know about tides.", "reasoning_content")
-    await call.say(ANSWER[:CUT])
-    await call.reset()
+    await say(call, "The user wants to know about tides.", "reasoning_content")
+    await say(call, ANSWER[:CUT])
+    await reset(call)
 
 
 async def half_a_tool_call(call: Call) -> None:
-    await call.call_tool(json.dumps(OTHER_NOTE)[:25])
-    await call.reset()
+    await call_tool(call, json.dumps(OTHER_NOTE)[:25])
+    await reset(call)
 
 
-def tool_model(text: str = "") -> Upstream:
+def tool_model(text: str = "") -> Script:
     async def upstream(call: Call) -> None:
-        await call.begin(text and resume(call, text, "obeys"))
-        await call.call_tool(json.dumps(NOTE))
-        await call.finish("tool_calls")
+        await call.begin(text and rest(call, text), PAUSE)
+        await call_tool(call, json.dumps(NOTE))
+        await finish(call, "tool_calls")
 
     return upstream
 
 
 async def json_model(call: Call) -> None:
     """A JSON grammar always starts a new document."""
-    await call.answer(JSON_ANSWER if call.body.get("response_format") else resume(call, JSON_ANSWER, "obeys"))
+    await call.answer(JSON_ANSWER if call.body.get("response_format") else rest(call, JSON_ANSWER))

@@ -17,12 +17,13 @@ from bench.fuzz.samples import RARE_IN_ANSWERS
 from bench.soak import answers
 from bench.soak.chains import CHAINS, config
 from bench.soak.client import PATHS, Reply, request
-from bench.soak.judge import check_whole, read
+from bench.soak.judge import check_whole
 from bench.soak.subject import Subject, serving
-from tests.support import scripts
-from tests.support.answer import APIS, Answer, Tool
-from tests.support.formats import FORMATS
-from tests.support.upstream import Call, Script, Upstream
+from testkit import scripts
+from testkit.answer import APIS, Answer, Tool
+from testkit.formats import FORMATS
+from testkit.reading import read_reply
+from testkit.upstream import Call, Script, Upstream
 
 _FULL = Answer("Text.", "Thought.", tools=(Tool.of("lookup", n=1),))
 _MUTATORS = {
@@ -81,7 +82,7 @@ async def trial(rig: Rig, rng: Random, scale: int) -> None:
         interleaved = api == "anthropic" and "live_calls" in chain.traits and harm in ("mutate", "amplify")
         if harm != "none" and (relayed or interleaved):
             _check_relayed(api, stream, reply)
-        elif not (said := read(api, stream, reply)).error:
+        elif not (said := read_reply(api, stream, reply.status, reply.body)).error:
             assert all(isinstance(field, str) for call in said.calls.values() for field in call)
             assert harm != "confuse" or said.text == answer.text, "the text differs"
             if harm == "none":

@@ -5,16 +5,16 @@ import math
 from random import Random
 
 from bench.fuzz.mutate import Mutator, amplify, copy, damage, dumps
+from spliceway import wire
 from spliceway.config.schema import Policy
-from spliceway.config.target import Target
-from spliceway.core import wire
-from spliceway.core.classify import classify
-from spliceway.core.failure import Kind
-from spliceway.core.policy import decide
-from spliceway.core.verdict import recordable, verdict
-from spliceway.dialects.registry import WRITERS
+from spliceway.config.target import Chain, Target
+from spliceway.dialects.registry import DIALECTS
+from spliceway.routing.classify import classify
+from spliceway.routing.failure import Kind
+from spliceway.routing.policy import decide
+from spliceway.routing.verdict import recordable, verdict
 from spliceway.server.headers import of_error
-from tests.support.answer import KEY
+from testkit.answer import KEY
 
 _RETRY_INFO = [{"retryDelay": "3s"}, {"reason": "API_KEY_INVALID"}]
 BODIES = [
@@ -54,9 +54,9 @@ def trial(rng: Random, scale: int) -> None:
     assert (status or 0) < 500 or failure.kind in (Kind.SERVER, Kind.QUOTA), "a 5xx is not transient"
     decision = decide(failure, _POLICY, own_request=True, retries=0, jitter=0.5)
     assert 0 <= decision.wait <= _POLICY.retry.max_wait and 0 <= decision.bench < math.inf
-    error = verdict([(_TARGET, failure)], [_TARGET], (KEY,), "")
+    error = verdict([(_TARGET, failure)], Chain.of(_TARGET), (KEY,), "")
     assert 400 <= error.status <= 599, f"{error.status} is no error status"
     of_error(error)
-    told = wire.dumps(WRITERS[rng.choice(["chat", "anthropic"])].error_body(error))
+    told = wire.dumps(DIALECTS[rng.choice(["chat", "anthropic"])].error_body(error))
     assert json.loads(told)["error"]["message"]
     assert KEY not in f"{told!r} {failure.reason} {recordable(failure.code, (KEY,), b'')}", "a key leaks"

@@ -4,7 +4,7 @@ import re
 from random import Random
 
 from bench.fuzz.mutate import chop, damage
-from spliceway.core import sse
+from spliceway.dialects import sse
 
 _LINES = [
     *(b'data: {"a": 1}', b'data:{"b": "\xc3\xa9"}', b"data: [DONE]", b"data", b"data:", b"data: ", b"data:  2 "),

@@ -12,17 +12,17 @@ import yaml
 from bench.fuzz.mutate import Mutator, amplify, copy, damage, dumps
 from bench.fuzz.samples import LAST, RARE_IN_REQUESTS, REQUESTS
 from spliceway.config.loading import load
-from spliceway.config.target import Target
-from spliceway.core.failure import ApiError, Fault, Kind
-from spliceway.core.frames import LIVE, Frame
-from spliceway.core.ledger import Ledger
-from spliceway.core.transcript import Transcript
+from spliceway.config.target import Chain, Target
 from spliceway.dialects import needs
-from spliceway.dialects import request as requests
 from spliceway.dialects.anthropic import tokens
-from spliceway.dialects.calls import Calls
-from tests.support.answer import APIS
-from tests.support.formats import Json
+from spliceway.dialects.frames import LIVE, Frame
+from spliceway.dialects.registry import DIALECTS
+from spliceway.dialects.response_store import ResponseStore
+from spliceway.relay.planner import RequestPlanner
+from spliceway.routing.failure import ApiError, Fault, Kind
+from spliceway.splice.transcript import Transcript
+from testkit.answer import APIS
+from testkit.formats import Json
 
 _MODELS = ["any", "gpt-6.2-sol", "gpt-4o", "o3", "claude-sonnet-5-6", "claude-haiku-4-5", "gemini-3.8-flash"]
 _REFUSED = ["history", "prefill", "reasoning_effort", "max_tokens", "text.verbosity", "thinking", "temperature"]
@@ -40,7 +40,7 @@ def targets() -> list[Target]:
         (path := Path(folder, "config.json")).write_text(json.dumps({"provider": providers}))
         catalog = load(path)
     favoured = [*providers, *["openai", "anthropic", "own-responses", "own-anthropic"] * 4]
-    return [catalog.chain(f"{name}/{model}")[0] for name in favoured for model in _MODELS]
+    return [catalog.chain(f"{name}/{model}").requested for name in favoured for model in _MODELS]
 
 
 def mutant(rng: Random, api: str, scale: int = 1) -> Json:
@@ -64,21 +64,27 @@ def trial(rng: Random, scale: int) -> None:
     if rng.random() < 0.3:
         transcript.add(Frame(LIVE, text="The answer so fa"))
     try:
-        request = requests.read(api, "/", body, {})
-        for need in (needs.heavy_reasoning, needs.follows_tool_result, needs.choices, needs.token_limit):
+        request = (dialect := DIALECTS[api]).read("id", body, {})
+        for need in (needs.heavy_reasoning, dialect.follows_tool_result, dialect.schema, dialect.token_limit):
             need(request)
         if api == "anthropic":
             tokens.estimate(request)
         for target in (primary, *others):
             without = frozenset(rng.sample(_REFUSED, rng.choice([0, 0, 0, 1, 2])))
-            _check(Calls(request, primary, Ledger(), transcript), target, without, asks_last, body)
+            _check(
+                RequestPlanner(request, Chain.of(primary), ResponseStore(), transcript),
+                target,
+                without,
+                asks_last,
+                body,
+            )
     except ApiError as error:
         assert 400 <= error.status < 500 and error.message
 
 
-def _check(calls: Calls, target: Target, without: frozenset[str], asks_last: bool, sent: bytes) -> None:
+def _check(planner: RequestPlanner, target: Target, without: frozenset[str], asks_last: bool, sent: bytes) -> None:
     try:
-        body = calls.make(target, without)[0].body
+        body = planner.plan(target, without).call.body
     except Fault as fault:
         assert fault.failure.kind is Kind.UNFIT
         return

@@ -1,6 +1,6 @@
 """Well-formed requests, and the rarer parts of answers, for the fuzzers to start from."""
 
-from tests.support.formats import Json
+from testkit.formats import Json
 
 LAST = {"role": "user", "content": "And the last question?"}
 _IMAGE = "data:image/png;base64,aGk="

@@ -6,9 +6,9 @@ from random import Random
 
 from bench.fuzz.mutate import chop
 from bench.soak import answers
-from spliceway.core import document
-from spliceway.core.resume import Resume, resume
-from spliceway.core.seam import Seam, SeamError
+from spliceway.splice import document
+from spliceway.splice.resume import Resume, resume
+from spliceway.splice.seam import Seam, SeamError
 
 _NOISE = [*" \n\t\"'`*#.,:!{}[]\\<>|-…“”。a1A", "  ", "\n\n", "```", "\r\n", "\ud83c", "\udf0a", "🌊", "\x1c", "\xa0"]
 _NOISE += ["Sure, ", "Here is the rest:", "the ", "1. ", "</a>", "...", "ha", "İ", "{anchor}"]

@@ -6,8 +6,8 @@ uv run python bench/seam/cost.py
 import random
 import time
 
-from spliceway.core.resume import resume
-from spliceway.core.seam import Seam
+from spliceway.splice.resume import resume
+from spliceway.splice.seam import Seam
 
 REST = " and then the answer goes on to its end, with a good many more words than the seam needs to see."
 

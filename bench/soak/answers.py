@@ -3,7 +3,7 @@
 import json
 from random import Random
 
-from tests.support.answer import Answer, Tool
+from testkit.answer import Answer, Tool
 
 _WORDS = """tide moon harbour water pulls rises slowly under the a of and between northern gravity basin twice
     daily sailors chart depth channel estuary current spring neap naïve café Größe море прилив 3.5 12% well-known"""

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from itertools import cycle, product
 
-from tests.support.answer import APIS, KEY
-from tests.support.formats import Json
+from testkit.answer import APIS, KEY
+from testkit.formats import Json
 
 MAX_RETRIES = 2
 POOL = 3

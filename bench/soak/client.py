@@ -9,8 +9,8 @@ import aiohttp
 
 from bench.soak.answers import SCHEMA, TOOLS
 from bench.soak.plan import Case
-from tests.support.answer import PROMPT
-from tests.support.formats import Json
+from testkit.answer import PROMPT
+from testkit.formats import Json
 
 PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "anthropic": "/v1/messages"}
 _PARAMETERS = {"type": "object", "properties": {"query": {"type": "string"}, "n": {"type": "integer"}}}

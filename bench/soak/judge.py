@@ -6,9 +6,8 @@ from collections import Counter
 from bench.soak.chains import MAX_RETRIES, POOL
 from bench.soak.client import Reply
 from bench.soak.plan import Case
-from bench.soak.reading import MALFORMED, Said, read_stream, read_whole
-from tests.support import grammar
-from tests.support.answer import KEY, Answer
+from testkit.answer import KEY, Answer
+from testkit.reading import MALFORMED, Said, read_reply, read_stream
 
 
 class Wrong(Exception):
@@ -31,26 +30,13 @@ def judge(case: Case, reply: Reply) -> str:
     return "lost" if case.owed and outcome in ("empty", "error") else outcome
 
 
-def read(api: str, stream: bool, reply: Reply) -> Said:
-    """A finished reply, which must be one valid body or event sequence."""
-    if stream and reply.status == 200:
-        said = read_stream(api, reply.body)
-        grammar.check(api, reply.body, failed=bool(said.error))
-    else:
-        said = read_whole(api, reply.body)
-        require(bool(said.error) == (reply.status != 200), "the status and the body disagree")
-    require(not said.error or bool(said.error["message"]), "the error has no message")
-    require(b"internal_error" not in reply.body, "the proxy failed inside")
-    return said
-
-
 def _outcome(case: Case, reply: Reply) -> str:
     if reply.left:
         if case.stream and reply.status == 200:
             said = read_stream(case.api, reply.body.rpartition(b"\n\n")[0])
             require(case.answer.text.startswith(said.text), "the text is not the start of the answer")
         return "left"
-    said = read(case.api, case.stream, reply)
+    said = read_reply(case.api, case.stream, reply.status, reply.body)
     if said.error:
         require(case.answer.text.startswith(said.text), "the text is not the start of the answer")
         require(case.live_calls or not said.calls, "a failed answer holds a tool call")

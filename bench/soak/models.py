@@ -11,10 +11,10 @@ from random import Random
 
 from bench.soak.chains import HEDGE_AFTER
 from bench.soak.plan import BREAKS, STALLS, STYLES, Case
-from tests.support import scripts
-from tests.support.answer import Answer, Tool
-from tests.support.formats import error, sse
-from tests.support.upstream import Call
+from testkit import scripts
+from testkit.answer import Answer, Tool
+from testkit.formats import error, sse
+from testkit.upstream import Call
 
 _NUMBER = re.compile(rb"Case (\d+)\.")
 _REWRITE = "Let me put that differently. Several things matter in this case, and each deserves a look of its own."

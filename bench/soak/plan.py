@@ -5,7 +5,7 @@ from random import Random
 
 from bench.soak import answers
 from bench.soak.chains import CHAINS, DOWN, MAX_RETRIES, Chain
-from tests.support.answer import APIS, Answer
+from testkit.answer import APIS, Answer
 
 FAULT_RATE = 0.3
 

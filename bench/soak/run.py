@@ -17,8 +17,8 @@ from bench.soak.judge import Wrong, judge
 from bench.soak.models import Models
 from bench.soak.plan import Case, draw
 from bench.soak.subject import Census, Subject, serving
-from tests.support.answer import APIS, KEY, PROMPT
-from tests.support.upstream import Upstream
+from testkit.answer import APIS, KEY, PROMPT
+from testkit.upstream import Upstream
 
 SPARE_BLOCKS = 10_000
 """Room for caches and counters. One object kept for each request of a full run would be 90,000."""

@@ -18,7 +18,7 @@ class Census(NamedTuple):
     sockets: int
     tasks: int
     blocks: int
-    """Python's live allocations, without two stores that fill up to a fixed size: the ledger and the status board."""
+    """Python's live allocations, without two stores that fill up to a fixed size: the store and the status board."""
     resident_mb: int
     cpu_seconds: float
 
@@ -54,15 +54,16 @@ async def serving(config: object, folder: Path) -> AsyncIterator[Subject]:
 
 def _main(config: str) -> None:
     from spliceway.config.settings import Settings
-    from spliceway.core.ledger import Ledger
-    from spliceway.server.run import Proxy, run_loop, serve
+    from spliceway.dialects.response_store import ResponseStore
+    from spliceway.server.process import run_loop, serve
+    from spliceway.server.run import Proxy
     from spliceway.telemetry.board import Board
 
     proxy, process = Proxy(Settings(config=Path(config), host="127.0.0.1", port=0, grace=1)), psutil.Process()
 
     def report() -> None:
         resident = process.memory_info().rss >> 20
-        proxy.services.ledger, proxy.telemetry._board = Ledger(), Board(proxy.services.health)
+        proxy.services.store, proxy.telemetry._board = ResponseStore(), Board(proxy.services.health)
         gc.collect()
         sockets, tasks = len(process.net_connections("tcp")), len(asyncio.all_tasks())
         census = Census(sockets, tasks, sys.getallocatedblocks(), resident, sum(process.cpu_times()[:2]))

@@ -5,6 +5,9 @@ from functools import partial
 
 import pytest
 
+from testkit.answer import TEXT, Answer, Tool
+from testkit.formats import Json
+from testkit.scripts import cut_after, in_turn, model, status
 from tests.clients.page import snippet
 from tests.clients.programs import MODULES, run
 from tests.clients.turn import (
@@ -20,9 +23,6 @@ from tests.clients.turn import (
     stage,
     stage_failure,
 )
-from tests.support.answer import TEXT, Answer, Tool
-from tests.support.formats import Json
-from tests.support.scripts import cut_after, in_turn, model, status
 
 pytestmark = pytest.mark.clients
 

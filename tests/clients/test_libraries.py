@@ -2,6 +2,9 @@
 
 import pytest
 
+from testkit.answer import APIS, TEXT, Answer
+from testkit.formats import FORMATS
+from testkit.scripts import cut_after
 from tests.clients.page import snippet
 from tests.clients.programs import node, python
 from tests.clients.turn import (
@@ -17,9 +20,6 @@ from tests.clients.turn import (
     stage,
     stage_failure,
 )
-from tests.support.answer import APIS, TEXT, Answer
-from tests.support.formats import FORMATS
-from tests.support.scripts import cut_after
 
 pytestmark = pytest.mark.clients
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from testkit.answer import TEXT, Tool
 from tests.clients.page import snippet
 from tests.clients.programs import MODULES, run
 from tests.clients.turn import FAILURE, INTRO, SPLICED, assert_played, stage, stage_failure
-from tests.support.answer import TEXT, Tool
 
 pytestmark = pytest.mark.clients
 

@@ -6,9 +6,9 @@ from functools import partial
 
 import pytest
 
+from testkit.answer import TEXT
 from tests.clients.page import snippet
 from tests.clients.turn import FAILURE, INTRO, SPLICED, assert_played, stage, stage_failure
-from tests.support.answer import TEXT
 
 SDKS = {
     "OpenAI for Python": ["responses", "anthropic"],

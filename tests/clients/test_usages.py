@@ -4,11 +4,11 @@ import json
 
 import pytest
 
+from testkit.answer import APIS, TEXT, Tool
+from testkit.scripts import cut, model
 from tests.clients.page import blocks, snippet
 from tests.clients.programs import node, python
 from tests.clients.turn import INTRO, SPLICED, STORIES, Story, assert_played, healthy, stage
-from tests.support.answer import APIS, TEXT, Tool
-from tests.support.scripts import cut, model
 
 pytestmark = pytest.mark.clients
 
@@ -83,7 +83,7 @@ async def test_langchain_is_told_that_no_provider_holds_a_spliced_response(chain
 
 @pytest.mark.parametrize("store", ["true", "false"])
 async def test_vercel_needs_store_false_where_items_are_not_remembered(chain, tmp_path, monkeypatch, store):
-    monkeypatch.setattr("spliceway.core.ledger.MAX_ITEM_BYTES", 0)
+    monkeypatch.setattr("spliceway.dialects.response_store.MAX_ITEM_BYTES", 0)
     proxy = await stage(chain, SPLICED, ["chat", "anthropic"])
     options = f"providerOptions: {{ openai: {{ store: {store} }} }},"
     result = await node(edit(snippet("Vercel AI SDK", proxy.url, 0), "  model,", f"model, {options}"), tmp_path)

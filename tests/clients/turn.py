@@ -8,11 +8,11 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tests.support.answer import APIS, PROMPT, TEXT, Answer, Tool
-from tests.support.formats import Json
+from testkit.answer import APIS, PROMPT, TEXT, Answer, Tool
+from testkit.formats import Json
+from testkit.scripts import cut, model, status
+from testkit.upstream import Call, Script
 from tests.support.proxy import Running
-from tests.support.scripts import cut, model, status
-from tests.support.upstream import Call, Script
 
 INTRO = "The tables for this harbour change from one day to the next, so I will look up the time before I explain it."
 THOUGHT = "A question about tides."

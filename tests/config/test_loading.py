@@ -9,8 +9,8 @@ import yaml
 from spliceway.config.loading import from_chain, load
 from spliceway.config.presets import presets
 from spliceway.config.settings import read_settings
-from spliceway.core.failure import ApiError
 from spliceway.errors import ConfigError
+from spliceway.routing.failure import ApiError
 
 ROOT = Path(__file__).parents[2]
 SHORTEST = """\
@@ -43,14 +43,18 @@ def loaded(tmp_path):
     return run
 
 
+def keys_of(target):
+    return tuple(credential.key for credential in target.credentials)
+
+
 def names(chain):
-    return [target.name for target in chain]
+    return [target.name for target in chain.targets]
 
 
 def test_the_example_loads():
     catalog = load(ROOT / "config.example.yaml")
     assert names(catalog.chain("default")) == CHAIN
-    assert catalog.chain("local/anything")[0].policy.timeout.first_token == 300
+    assert catalog.chain("local/anything").requested.policy.timeout.first_token == 300
 
 
 @pytest.mark.parametrize(
@@ -72,7 +76,9 @@ def test_the_example_loads():
 def test_a_file_loads_the_same_however_it_was_saved(loaded, data):
     chain = loaded(data).chain("claude-sonnet-5-6")
     assert names(chain) == CHAIN
-    assert [target.keys for target in chain] == [(f"secret-{n}_API_KEY",) for n in ("ANTHROPIC", "OPENAI", "GOOGLE")]
+    assert [keys_of(target) for target in chain.targets] == [
+        (f"secret-{n}_API_KEY",) for n in ("ANTHROPIC", "OPENAI", "GOOGLE")
+    ]
 
 
 def test_yaml_does_not_guess_at_names_and_quoting_does_not_change_settings(loaded):
@@ -83,8 +89,8 @@ def test_yaml_does_not_guess_at_names_and_quoting_does_not_change_settings(loade
       no: {fallback: [a/1.10], retry: {max_retries: "4"}, quirks: {prefill: "true"}}
       1.10: {params: {set: {seed: 7, user: "7", store: false, stop: null}}}
 """
-    first, second = loaded(LOCAL + text).chain("no")
-    assert (first.keys, first.headers) == (("0123",), {"x-version": "2023-06-01", "x-on": "true"})
+    first, second = loaded(LOCAL + text).chain("no").targets
+    assert (keys_of(first), first.headers) == (("0123",), {"x-version": "2023-06-01", "x-on": "true"})
     assert (first.policy.retry.max_retries, first.quirks.prefill, second.model) == (4, True, "1.10")
     assert second.params.set == {"seed": 7, "user": "7", "store": False, "stop": None}
 
@@ -151,7 +157,7 @@ def test_the_chain_is_breadth_first_and_visits_each_target_once(loaded):
 def test_names_resolve_or_say_why_not(loaded):
     catalog = loaded(LOCAL + "    models: {m: {fallback: [openai/m]}, org/llama: }\n")
     assert names(catalog.chain("org/llama")) == ["a/org/llama"]
-    assert not catalog.chain("a/unlisted")[0].listed
+    assert not catalog.chain("a/unlisted").requested.listed
     for name, status in [("m", 400), ("anthropic/x", 404), ("a/", 404), ("a/x\n", 404), ("a/" + "x" * 300, 404)]:
         with pytest.raises(ApiError, match="a/m") as caught:
             catalog.chain(name)
@@ -168,7 +174,7 @@ timeout: {idle: 1, first_token: 7}
 fallback_on: [auth]
 """
     catalog = loaded(LOCAL + text)
-    listed, other = catalog.chain("a/m")[0], catalog.chain("a/other")[0]
+    listed, other = catalog.chain("a/m").requested, catalog.chain("a/other").requested
     timeout = listed.policy.timeout
     assert (timeout.connect, timeout.idle, timeout.first_token, timeout.response) == (3, 2, 7, 240)
     assert (listed.policy.fallback_on, other.policy.fallback_on) == ([], ["auth"])
@@ -186,19 +192,19 @@ fallback_on: [auth]
     ],
 )
 def test_a_key_variable_goes_only_to_its_vendor(loaded, entry, inherits):
-    target = loaded(f"provider:\n  {entry}\n").chain(f"{entry.partition(':')[0]}/m")[0]
-    assert target.keys == (("secret-OPENAI_API_KEY",) if inherits else ())
+    target = loaded(f"provider:\n  {entry}\n").chain(f"{entry.partition(':')[0]}/m").requested
+    assert keys_of(target) == (("secret-OPENAI_API_KEY",) if inherits else ())
 
 
 def test_a_named_api_overrides_the_presets_choice(loaded):
     catalog = loaded("provider:\n  openai: {models: {old: {api: chat}}}\n")
-    assert [catalog.chain(f"openai/{m}")[0].quirks.speaks for m in ("old", "new")] == [[], ["chat", "responses"]]
+    assert [catalog.chain(f"openai/{m}").requested.quirks.speaks for m in ("old", "new")] == [[], ["chat", "responses"]]
 
 
-def test_a_provider_is_alone_only_if_no_other_could_have_written_a_signature(loaded):
+def test_a_target_knows_in_which_apis_another_provider_could_have_written_a_signature(loaded):
     local = LOCAL + "    api: responses\n"
-    assert loaded(local + "  anthropic:\n").chain("a/m")[0].alone
-    assert not loaded(local + "  openai:\n").chain("a/m")[0].alone
+    assert loaded(local + "  anthropic:\n").chain("a/m").requested.others_speak == {"anthropic"}
+    assert loaded(local + "  openai:\n").chain("a/m").requested.others_speak == {"chat", "responses"}
 
 
 def test_variables_files_and_anchors(loaded, monkeypatch, tmp_path):
@@ -213,8 +219,12 @@ provider:
     api_key: ["${ONE}", "${file:two}"]
     headers: {x-literal: "$${ONE}"}
 """
-    target = loaded(text).chain("a/m")[0]
-    assert (target.base_url, target.api, target.keys) == ("http://localhost:1/v1", "anthropic", ("key-one", "key-two"))
+    target = loaded(text).chain("a/m").requested
+    assert (target.base_url, target.api, keys_of(target)) == (
+        "http://localhost:1/v1",
+        "anthropic",
+        ("key-one", "key-two"),
+    )
     assert target.headers == {"x-literal": "${ONE}"}
 
 

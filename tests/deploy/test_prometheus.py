@@ -11,9 +11,9 @@ import httpx2
 import pytest
 import yaml
 
+from testkit.scripts import cut, model, status
 from tests.support.clients import request
 from tests.support.proxy import CLIENT_KEY, until
-from tests.support.scripts import cut, model, status
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 RULES = yaml.safe_load((DEPLOY / "prometheus/alerts.yaml").read_text())["groups"][0]["rules"]

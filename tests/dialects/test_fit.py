@@ -8,8 +8,8 @@ import pytest
 from spliceway.config.presets import presets
 from spliceway.config.quirks import Quirks
 from spliceway.config.schema import Params
-from spliceway.dialects import draft
-from tests.support.answer import APIS
+from spliceway.dialects import history
+from testkit.answer import APIS
 from tests.vendors.conversations import CONVERSATIONS, SCHEMA
 from tests.vendors.fitting import CLAUDE, DEEPSEEK, GEMINI, GPT, HI, MISTRAL, OLD_CLAUDE, request, send, target, unfit
 
@@ -40,7 +40,7 @@ def test_a_request_reaches_its_own_model_with_only_the_name_changed(api):
 def test_a_history_that_needs_no_edit_is_never_decoded(api, to, primary, monkeypatch):
     turns = [*HI, {"role": "assistant", "content": "Hello"}, *HI]
     asked = request(api, **{"input" if api == "responses" else "messages": turns})
-    monkeypatch.setattr(draft, "decode", None)
+    monkeypatch.setattr(history.History, "edit", None)
     assert json.dumps(turns).encode() in send(asked, to, primary).fitted.body
     assert asked.parsed is None
 
@@ -103,7 +103,7 @@ def test_a_fallback_that_would_change_the_meaning_is_ruled_out_but_the_primary_i
     assert reason in unfit(asked, to)
     if to != CLAUDE:
         sent = send(asked, to, to)
-        assert sent.fitted.api == "chat"
+        assert sent.fitted.dialect.name == "chat"
         assert sent.body.keys() >= given.keys() - {"temperature"}
 
 
@@ -124,7 +124,7 @@ def test_a_fallback_that_would_change_the_meaning_is_ruled_out_but_the_primary_i
 )
 def test_openai_is_called_through_responses_where_chat_cannot_serve(api, model, given, expected):
     sent = send(request(api, **given), f"openai/{model}", f"openai/{model}")
-    assert sent.fitted.api == expected
+    assert sent.fitted.dialect.name == expected
     assert sent.body.get("store") is (False if api != expected == "responses" else None)
 
 
@@ -164,8 +164,8 @@ def test_a_refused_parameter_goes_if_it_is_harmless_and_the_request_is_not_direc
 
 def test_a_deployment_that_refuses_tools_with_reasoning_is_asked_through_responses():
     asked = request("chat", tools=TOOLS)
-    assert send(asked, "azure/prod").fitted.api == "chat"
-    assert send(asked, "azure/prod", without=frozenset({"reasoning_effort"})).fitted.api == "responses"
+    assert send(asked, "azure/prod").fitted.dialect.name == "chat"
+    assert send(asked, "azure/prod", without=frozenset({"reasoning_effort"})).fitted.dialect.name == "responses"
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -179,20 +179,20 @@ def test_params_are_applied_last(api):
 
 def test_vendor_headers_go_only_to_their_own_api():
     own = {"anthropic-version": "2026-10-21", "anthropic-beta": "b", "openai-beta": "b", "x-codex-lite": "1"}
-    headers = {"user-agent": "u", "openai-project": "p", **own}
+    headers = {"user-agent": "u", **own}
 
     def names(api, to, primary=None):
         return send(request(api, headers), to, primary).fitted.headers
 
     assert names("anthropic", CLAUDE) == {"user-agent": "u", "anthropic-version": "2026-10-21", "anthropic-beta": "b"}
     assert names("chat", CLAUDE)["anthropic-version"] == "2023-06-01"
-    assert names("responses", GPT, GPT).keys() == {"user-agent", "openai-project", "openai-beta", "x-codex-lite"}
+    assert names("responses", GPT, GPT).keys() == {"user-agent", "openai-beta", "x-codex-lite"}
     assert names("responses", GEMINI, GPT).keys() == {"user-agent", "openai-beta"}
 
 
 def test_bedrock_serves_claude_at_its_own_path():
     claude = send(request("chat", temperature=0), "bedrock/us.anthropic.claude-opus-5-6")
-    assert (claude.fitted.api, claude.fitted.url) == ("anthropic", "http://server.test/anthropic/v1/messages")
+    assert (claude.fitted.dialect.name, claude.fitted.url) == ("anthropic", "http://server.test/anthropic/v1/messages")
     assert "temperature" not in claude
     assert send(request("chat"), "bedrock/openai.gpt-oss").fitted.url == "http://server.test/openai/v1/chat/completions"
 

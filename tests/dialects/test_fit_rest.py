@@ -2,15 +2,14 @@
 
 import pytest
 
-from spliceway.core.failure import Fault
-from spliceway.core.resume import Resume
 from spliceway.dialects.request import Rest
-from tests.support.answer import APIS
+from spliceway.routing.failure import Fault
+from testkit.answer import APIS
 from tests.vendors.conversations import CONVERSATIONS, SCHEMA
 from tests.vendors.fitting import CLAUDE, DEEPSEEK, GEMINI, GPT, HI, MISTRAL, OLD_CLAUDE, VENDORS, request, send, unfit
 
-INSTRUCTED = Rest(Resume("It rains ", "Go on from: rains", "rains"), 40)
-PREFILLED = Rest(Resume("It rains", None, ""), None)
+INSTRUCTED = Rest("It rains ", "Go on from: rains", 40)
+PREFILLED = Rest("It rains", None, None)
 TOOLS = CONVERSATIONS["chat"]()["tools"]
 FORMATS = {
     "chat": {"response_format": {"type": "json_schema", "json_schema": {"name": "a", "schema": {"title": "Form"}}}},

@@ -4,11 +4,10 @@ import json
 
 import pytest
 
-from spliceway.core.failure import ApiError
-from spliceway.core.ledger import Item, Ledger
-from spliceway.core.resume import Resume
 from spliceway.dialects.request import Rest
+from spliceway.dialects.response_store import ResponseStore, StoredItem
 from spliceway.dialects.tools import CallIds
+from spliceway.routing.failure import ApiError
 from tests.vendors.conversations import CONVERSATIONS
 from tests.vendors.fitting import CLAUDE, GEMINI, GPT, HI, MISTRAL, OLD_CLAUDE, request, send, unfit
 
@@ -115,16 +114,16 @@ def test_tool_ids_stay_paired_distinct_and_stable_as_a_history_grows():
 
 
 def test_a_previous_response_is_followed_to_its_holder():
-    ledger = Ledger()
-    ledger.correct("resp_moved", "responses-b", "resp_2")
+    store = ResponseStore()
+    store.correct("resp_moved", "responses-b", "resp_2")
     for id, holder, other, held_as in (
         ("resp_1", A, B, "resp_1"),
         ("resp_2~responses-b", B, A, "resp_2"),
         ("resp_moved", B, A, "resp_2"),
     ):
         asked = request("responses", previous_response_id=id)
-        assert send(asked, holder, A, ledger)["previous_response_id"] == held_as
-        assert "previous_response_id" in unfit(asked, other, A, ledger)
+        assert send(asked, holder, A, store)["previous_response_id"] == held_as
+        assert "previous_response_id" in unfit(asked, other, A, store)
     assert "resend" in unfit(request("responses", previous_response_id="resp_1"), CLAUDE, CLAUDE)
     with pytest.raises(ApiError, match="Resend the whole input"):
         send(request("responses", previous_response_id="resp_3~"), A, A)
@@ -170,7 +169,7 @@ def test_a_tool_argument_called_file_id_pins_nothing():
 
 
 def test_a_conversation_is_not_continued_since_it_would_record_the_instruction():
-    rest = Rest(Resume("So", "Go on", "So"), None)
+    rest = Rest("So", "Go on", None)
     assert "records" in unfit(request("responses", conversation="c"), GPT, GPT, rest=rest)
 
 
@@ -188,9 +187,9 @@ def test_a_hosted_tool_that_is_only_offered_is_left_out_with_a_note(to):
 
 
 def test_item_references_are_kept_for_their_holder_and_inlined_for_others():
-    ledger = Ledger()
+    store = ResponseStore()
     for holder, item in (("responses-b", reasoning()), ("responses-b", message()), ("", message("msg_sw_1_0"))):
-        ledger.keep(item["id"], Item(holder, json.dumps(item).encode()))
+        store.keep(item["id"], StoredItem(holder, json.dumps(item).encode()))
     references = [
         {"type": "item_reference", "id": "rs_1"},
         {"id": "msg_1"},
@@ -198,8 +197,8 @@ def test_item_references_are_kept_for_their_holder_and_inlined_for_others():
     ]
     asked = request("responses", input=[*HI, *references, *HI])
     inlined = {"type": "message", "role": "assistant", "content": "Hello"}
-    assert send(asked, B, A, ledger)["input"][1:-1] == [references[0], references[0] | references[1], inlined]
-    assert send(asked, A, A, ledger)["input"][1:-1] == [inlined, inlined]
-    assert send(asked, GEMINI, A, ledger)["messages"][1] == {"role": "assistant", "content": "Hello\n\nHello"}
+    assert send(asked, B, A, store)["input"][1:-1] == [references[0], references[0] | references[1], inlined]
+    assert send(asked, A, A, store)["input"][1:-1] == [inlined, inlined]
+    assert send(asked, GEMINI, A, store)["messages"][1] == {"role": "assistant", "content": "Hello\n\nHello"}
     with pytest.raises(ApiError, match="store: false"):
         send(request("responses", input=[references[2], *HI]), A, A)

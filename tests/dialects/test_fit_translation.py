@@ -6,10 +6,10 @@ import random
 
 import pytest
 
-from spliceway.core.failure import ApiError, Fault
-from spliceway.core.resume import Resume
-from spliceway.dialects.request import Rest, ToolName, read
-from tests.support.answer import APIS
+from spliceway.dialects.registry import DIALECTS
+from spliceway.dialects.request import Rest, ToolName
+from spliceway.routing.failure import ApiError, Fault
+from testkit.answer import APIS
 from tests.vendors import rules
 from tests.vendors.conversations import CONVERSATIONS, PNG, SCHEMA
 from tests.vendors.fitting import CLAUDE, DEEPSEEK, GEMINI, GPT, HI, MISTRAL, OLD_CLAUDE, VENDORS, request, send, unfit
@@ -126,7 +126,7 @@ def test_thinking_is_fitted_between_claude_models_along_with_the_edit_that_needs
     asked = request("anthropic", thinking={"type": "adaptive"}, context_management=clearing, max_tokens=20_000)
     sent = send(asked, OLD_CLAUDE, CLAUDE)
     assert (sent["thinking"], sent["context_management"]) == ({"type": "enabled", "budget_tokens": 8192}, clearing)
-    sent = send(asked, OLD_CLAUDE, CLAUDE, rest=Rest(Resume("So", None, ""), None))
+    sent = send(asked, OLD_CLAUDE, CLAUDE, rest=Rest("So", None, None))
     assert "thinking" not in sent and "context_management" not in sent
 
 
@@ -244,7 +244,7 @@ def test_flattened_names_are_short_and_distinct():
 @pytest.mark.parametrize("api", APIS)
 def test_a_lone_surrogate_survives(api, to):
     text = json.dumps({"model": "x", **CONVERSATIONS[api](False)}).replace("Lima", "Li\\ud83cma")
-    assert b"Rain in Li\\ud83cma" in send(read(api, "", text.encode(), {}), to).fitted.body
+    assert b"Rain in Li\\ud83cma" in send(DIALECTS[api].read("id", text.encode(), {}), to).fitted.body
 
 
 @pytest.mark.parametrize(
@@ -294,7 +294,7 @@ def test_garbled_input_is_sent_ruled_out_or_a_400_and_never_a_crash(api, rounds=
     for _ in range(rounds):
         asked = request(api, **garbled(api, rng))
         for to in chain:
-            rest = rng.choice([None, None, Rest(Resume("So", None, ""), 9), Rest(Resume("So", "Go on", "So"), None)])
+            rest = rng.choice([None, None, Rest("So", None, 9), Rest("So", "Go on", None)])
             without = frozenset(rng.sample(["history", "max_tokens", "text", "reasoning.effort"], rng.randrange(2)))
             try:
                 outcomes.add(type(send(asked, to, rng.choice([to, None]), rest=rest, without=without).body))
@@ -307,4 +307,4 @@ def test_garbled_input_is_sent_ruled_out_or_a_400_and_never_a_crash(api, rounds=
 def test_json_that_only_a_full_decode_finds_fault_with_is_no_crash(value):
     body = b'{"model":"x","messages":[{"role":"user","content":%b}],"tool_choice":%b}' % (value, value)
     with pytest.raises(ApiError):
-        send(read("chat", "", body, {}), CLAUDE)
+        send(DIALECTS["chat"].read("id", body, {}), CLAUDE)

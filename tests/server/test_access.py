@@ -7,9 +7,9 @@ import pytest
 from spliceway.config.settings import Settings
 from spliceway.errors import ConfigError
 from spliceway.server.access import Access
-from tests.support.answer import APIS, TEXT
+from testkit.answer import APIS, TEXT
+from testkit.scripts import model, status
 from tests.support.clients import ask, request
-from tests.support.scripts import model, status
 
 CHAT = "/v1/chat/completions"
 BASIC = {"authorization": "Basic " + base64.b64encode(b"anyone:second-key").decode()}

@@ -7,10 +7,10 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support.answer import TEXT
+from testkit.answer import TEXT
+from testkit.scripts import cut, model, status
 from tests.support.clients import ask, ask_in_vain
 from tests.support.proxy import until
-from tests.support.scripts import cut, model, status
 
 SERVER = shutil.which("redis-server") or shutil.which("valkey-server")
 pytestmark = pytest.mark.skipif(not SERVER, reason="needs redis-server or valkey-server")
@@ -65,7 +65,7 @@ def connections(proxy):
 
 
 def state(proxy):
-    return proxy.server.services.health.of(proxy.server.gateway.catalog.chain("a/x")[0]).state
+    return proxy.server.services.health.of(proxy.server.gateway.catalog.chain("a/x").requested).breaker.state
 
 
 async def test_an_outage_and_its_end_reach_every_replica(cluster):
@@ -85,7 +85,7 @@ async def test_a_spliced_response_is_known_to_every_replica(cluster):
     cluster.primary.script = cut()
     response = (await ask(first, "responses")).final
     reference = {"type": "item_reference", "id": response.output[0].id}
-    await until(lambda: reference["id"] in second.server.services.ledger.responses)
+    await until(lambda: reference["id"] in second.server.services.store.responses)
     for fields in ({"previous_response_id": response.id}, {"input": [reference]}):
         assert "resend" in (await ask_in_vain(second, "responses", **fields)).problem["message"].lower()
 

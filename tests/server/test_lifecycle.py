@@ -7,11 +7,11 @@ import signal
 import pytest
 
 from spliceway.server import reload
-from tests.support import grammar
-from tests.support.answer import APIS, CUT, TEXT
+from testkit import grammar
+from testkit.answer import APIS, CUT, TEXT
+from testkit.scripts import cut, model
 from tests.support.clients import ask, ask_in_vain, request
 from tests.support.proxy import until
-from tests.support.scripts import cut, model
 
 
 @pytest.fixture(autouse=True)
@@ -97,3 +97,28 @@ async def test_a_stream_that_outlasts_the_grace_gets_an_error_event(chain, api):
     await until(lambda: proxy.taps and proxy.taps[0].body)
     await proxy.server.stop()
     assert "shutting down" in (await running).problem["message"]
+
+
+async def test_replies_close_their_connections_once_the_drain_has_begun(chain):
+    release = asyncio.Event()
+
+    async def waits(call):
+        await release.wait()
+        await model()(call)
+
+    proxy = await chain(waits)
+    running = asyncio.create_task(ask(proxy, stream=False))
+    await until(lambda: proxy.counts == [1])
+    stopping = asyncio.create_task(proxy.server.stop())
+    await until(lambda: proxy.server.draining)
+    ready = await proxy.http.get("/readyz")
+    release.set()
+    assert (ready.status_code, ready.headers["connection"]) == (503, "close")
+    assert (await running).headers["connection"] == "close"
+    await stopping
+
+
+async def test_the_model_endpoints_are_routes_with_no_middleware(chain):
+    app = (await chain(model())).server._app
+    assert {"/v1/chat/completions", "/v1/responses", "/v1/messages", "/v1/embeddings"} < {r.path for r in app.routes}
+    assert app.build_middleware_stack() is app.router

@@ -7,12 +7,12 @@ from contextlib import suppress
 
 import pytest
 
-from tests.support.answer import TEXT, Answer
+from testkit.answer import TEXT, Answer
+from testkit.formats import sse
+from testkit.scripts import in_turn, model
+from testkit.upstream import Call
 from tests.support.clients import ask, request
-from tests.support.formats import sse
 from tests.support.proxy import until
-from tests.support.scripts import in_turn, model
-from tests.support.upstream import Call
 
 MIB = 1 << 20
 CHAT = "/v1/chat/completions"

@@ -6,9 +6,9 @@ from typing import Any
 
 import httpx2
 
-from tests.support import grammar
-from tests.support.answer import PROMPT, Tool
-from tests.support.formats import STOP_REASONS, Json
+from testkit import grammar
+from testkit.answer import PROMPT, Tool
+from testkit.formats import STOP_REASONS, Json
 from tests.support.proxy import Running, Tap
 
 PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "anthropic": "/v1/messages"}

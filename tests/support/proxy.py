@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 
 import httpx2
 
-from tests.support.answer import KEY, PROMPT, TEXT
-from tests.support.formats import Json
-from tests.support.upstream import Call, Upstream
+from testkit.answer import KEY, PROMPT, TEXT
+from testkit.formats import Json
+from testkit.upstream import Call, Upstream
 
 T = TypeVar("T")
 CLIENT_KEY = "client-key-93d1c7"

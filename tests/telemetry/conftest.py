@@ -5,10 +5,11 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from spliceway.config.settings import Settings
-from spliceway.config.target import Target
-from spliceway.core.health import Health
-from spliceway.core.record import AttemptRecord, Record
-from spliceway.telemetry import Telemetry, log
+from spliceway.config.target import Chain, Target
+from spliceway.routing.health import HealthRegistry
+from spliceway.telemetry import log
+from spliceway.telemetry.hub import Telemetry
+from spliceway.telemetry.record import AttemptRecord, Record
 
 
 class Desk:
@@ -16,7 +17,7 @@ class Desk:
 
     def __init__(self, path, **settings):
         self.a, self.b = self.target("a/x"), self.target("b/y")
-        self.path, self.health, self.chains = path, Health(), {"a/x": [self.a, self.b]}
+        self.path, self.health, self.chains = path, HealthRegistry(), {"a/x": Chain.of(self.a, self.b)}
         self.telemetry = Telemetry(Settings(**settings), self.health, lambda: self.chains, lambda: 3)
 
     @staticmethod
@@ -34,7 +35,7 @@ class Desk:
             attempt.started, attempt.ended = clock, (clock := clock + 0.1)
         writer = next((attempt.target for attempt in attempts if attempt.outcome == "ok"), None)
         fields = {"outcome": "ok" if writer else "failed", "status": 200 if writer else 502, **fields}
-        fields = {"primary": attempts[0].target if attempts else None, "writer": writer, **fields}
+        fields = {"requested": attempts[0].target if attempts else None, "writer": writer, **fields}
         self.telemetry.finished(Record("req_1", "/v1/messages", started, clock, attempts=list(attempts), **fields))
 
     def text(self):
@@ -60,9 +61,9 @@ class Desk:
 
 @pytest.fixture
 def open_desk(tmp_path, monkeypatch):
-    path, writer, desks = tmp_path / "desk.log", log.Writer, []
+    path, writer, desks = tmp_path / "desk.log", log.LineWriter, []
     with path.open("ab") as file:
-        monkeypatch.setattr(log, "Writer", lambda _fd: writer(file.fileno()))
+        monkeypatch.setattr(log, "LineWriter", lambda _fd: writer(file.fileno()))
         yield lambda **settings: desks.append(Desk(path, **{"log_format": "json", **settings})) or desks[-1]
         for desk in desks:
             desk.telemetry.close()

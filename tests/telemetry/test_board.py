@@ -1,6 +1,6 @@
 import time
 
-from spliceway.core.failure import Kind
+from spliceway.routing.failure import Kind
 
 
 def test_each_window_counts_what_happened_within_it(desk, monkeypatch):

@@ -9,12 +9,12 @@ import sys
 import pytest
 
 from spliceway.config.schema import Health
-from spliceway.core.failure import Kind
+from spliceway.routing.failure import Kind
 from spliceway.telemetry import log
-from tests.support.answer import PROMPT
+from testkit.answer import PROMPT
+from testkit.scripts import cut, model, status
 from tests.support.clients import ask
 from tests.support.proxy import until
-from tests.support.scripts import cut, model, status
 
 NASTY = "x\x1b[2J\nforged\u202e\ud83d"
 ESCAPED = r"x\x1b[2J\nforged\u202e\ud83d"
@@ -76,7 +76,7 @@ def test_foreign_text_stays_short_and_inert(open_desk, format):
     desk = open_desk(log_format=format)
     target = desk.target(f"a/{NASTY}{'y' * 100_000}", listed=False)
     desk.finish(desk.attempt(target, Kind.SERVER, code=NASTY, reason=NASTY, notes=[NASTY]), code=NASTY)
-    desk.health.of(target).failed(Health(), 0, 1, bench=5)
+    desk.health.of(target).breaker.failed(Health(), 0, 1, bench=5)
     assert desk.status()["failovers"][0]["attempts"][0]["code"] == ESCAPED
     text = desk.text()
     assert len(text) < 2500
@@ -84,10 +84,10 @@ def test_foreign_text_stays_short_and_inert(open_desk, format):
 
 
 def test_breakers_are_logged_without_their_url(desk):
-    breaker = desk.health.of(desk.a)
+    breaker = desk.health.of(desk.a).breaker
     breaker.failed(Health(), 0, 1, bench=7)
     breaker.answered(9, 10)
-    desk.health.of(desk.b, "/embeddings").failed(Health(), 0, 1, bench=5)
+    desk.health.of(desk.b, "/embeddings").breaker.failed(Health(), 0, 1, bench=5)
     assert [list(line.values())[1:] for line in desk.lines()] == [
         ["warning", "target is cooling down", "a/x", 7],
         ["info", "target is back", "a/x"],
@@ -125,7 +125,7 @@ async def test_a_stalled_reader_costs_lines_and_never_blocks(monkeypatch, blocki
     monkeypatch.setattr(log, "MAX_WAITING", 100)
     source, sink = os.pipe()
     os.set_blocking(sink, blocking)
-    writer = log.Writer(sink)
+    writer = log.LineWriter(sink)
     writer.put(b"x" * 100_000)
     first = await asyncio.to_thread(os.read, source, 1)
     for _ in range(150):
@@ -147,7 +147,7 @@ async def test_a_line_appears_without_a_flush(desk):
 def test_lines_are_flushed_at_exit_and_heavy_libraries_wait_until_needed():
     script = """
 import sys
-from spliceway.telemetry.log import Writer
-Writer(1).put(str(sorted({"opentelemetry", "prometheus_client"} & set(sys.modules))).encode())
+from spliceway.telemetry.log import LineWriter
+LineWriter(1).put(str(sorted({"opentelemetry", "prometheus_client"} & set(sys.modules))).encode())
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout == b"[]\n"

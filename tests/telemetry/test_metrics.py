@@ -1,8 +1,9 @@
 from spliceway.config.schema import Health
-from spliceway.core.failure import Kind
-from spliceway.core.frames import Usage
+from spliceway.config.target import Chain
+from spliceway.dialects.frames import Usage
+from spliceway.routing.failure import Kind
+from testkit.scripts import cut, model
 from tests.support.clients import ask
-from tests.support.scripts import cut, model
 
 
 def test_a_splice_counts_every_attempt_and_its_cost(desk):
@@ -37,7 +38,7 @@ def test_a_bucket_includes_its_bound(desk):
 
 
 def test_counters_start_at_zero_so_that_the_first_failure_alerts(desk):
-    desk.chains["c/z"] = [desk.target("c/z"), desk.a]
+    desk.chains["c/z"] = Chain.of(desk.target("c/z"), desk.a)
     before = desk.samples()
     desk.finish(desk.attempt(desk.a, Kind.TIMEOUT), desk.attempt(desk.b, Kind.AUTH))
     after = desk.samples()
@@ -50,7 +51,7 @@ def test_invented_models_and_codes_add_no_series(desk):
     def invent(number):
         target = desk.target(f"a/invented-{number}", listed=False)
         desk.finish(desk.attempt(target, Kind.NOT_FOUND, code=f"code-{number}"), code=f"code-{number}")
-        desk.health.of(target).failed(Health(), 0, 1, bench=5)
+        desk.health.of(target).breaker.failed(Health(), 0, 1, bench=5)
 
     invent(0)
     before = desk.samples()
@@ -69,7 +70,7 @@ def test_an_absurd_token_count_spoils_no_counter(desk):
 
 
 def test_gauges_show_the_present(desk):
-    desk.health.of(desk.a).failed(Health(), 0, 1, bench=5)
+    desk.health.of(desk.a).breaker.failed(Health(), 0, 1, bench=5)
     samples = desk.samples()
     assert [samples[f"breaker_state {state} a/x"] for state in ("closed", "open", "probing")] == [0, 1, 0]
     assert (samples["cooldowns_total a/x"], samples["requests_running"]) == (1, 3)

@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from tests.support.answer import KEY, PROMPT, TEXT
+from testkit.answer import KEY, PROMPT, TEXT
+from testkit.scripts import cut, in_turn, model, status
 from tests.support.clients import ask, ask_in_vain
 from tests.support.proxy import CLIENT_KEY
-from tests.support.scripts import cut, in_turn, model, status
 from tests.telemetry.browser import chromium
 
 MODEL = "a/<img src=x onerror=alert(1)>" + "m" * 200

@@ -5,10 +5,10 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from spliceway.telemetry import traces
-from tests.support.answer import KEY, PROMPT, TEXT
+from testkit.answer import KEY, PROMPT, TEXT
+from testkit.scripts import cut, model, status
 from tests.support.clients import ask
 from tests.support.proxy import until
-from tests.support.scripts import cut, model, status
 
 TRACE, PARENT = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 ERROR = 2

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.answer import KEY, TEXT, Answer
+from testkit.answer import KEY, TEXT, Answer
 from tests.vendors.rules import MODELS
 from tests.vendors.server import Vendor
 

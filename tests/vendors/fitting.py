@@ -10,12 +10,13 @@ import pytest
 from spliceway.config.presets import presets
 from spliceway.config.providers import Resolved
 from spliceway.config.schema import Policy, Provider
-from spliceway.config.target import Target
-from spliceway.core.failure import Fault, Kind
-from spliceway.core.ledger import Ledger
+from spliceway.config.target import Chain, Target
 from spliceway.dialects.fit import fit
-from spliceway.dialects.request import Fitted, Request, read
-from tests.support.formats import Json
+from spliceway.dialects.registry import DIALECTS
+from spliceway.dialects.request import Request, UpstreamRequest
+from spliceway.dialects.response_store import ResponseStore
+from spliceway.routing.failure import Fault, Kind
+from testkit.formats import Json
 from tests.vendors import rules
 
 CLAUDE, GPT, GEMINI, MISTRAL, DEEPSEEK = (f"{vendor}/{model}" for vendor, model in rules.MODELS.items())
@@ -38,12 +39,12 @@ def target(name: str) -> Target:
 
 def request(api: str, headers: dict[str, str] | None = None, **fields: Any) -> Request:
     least = {"chat": {"messages": HI}, "responses": {"input": HI}, "anthropic": {"messages": HI, "max_tokens": 4000}}
-    return read(api, "", json.dumps({"model": "asked", **least[api], **fields}).encode(), headers or {})
+    return DIALECTS[api].read("id", json.dumps({"model": "asked", **least[api], **fields}).encode(), headers or {})
 
 
 @dataclass
 class Sent:
-    fitted: Fitted
+    fitted: UpstreamRequest
     body: Json
 
     def __getitem__(self, name: str) -> Any:
@@ -57,14 +58,14 @@ class Sent:
         return self.fitted.notes
 
 
-def send(asked: Request, to: str | Target, primary: str | Target | None = None, ledger=None, **options: Any) -> Sent:
+def send(asked: Request, to: str | Target, primary: str | Target | None = None, store=None, **options: Any) -> Sent:
     """What `to` is sent. By default it is the fallback of a server that speaks the client's API.
 
     If it is one of VENDORS, its rules must accept that.
     """
-    primary = primary or f"{asked.api.replace('anthropic', 'messages')}-first/x"
+    primary = primary or f"{asked.dialect.name.replace('anthropic', 'messages')}-first/x"
     chosen, first = (target(name) if isinstance(name, str) else name for name in (to, primary))
-    fitted = fit(asked, chosen, first, ledger or Ledger(), **options)
+    fitted = fit(asked, chosen, Chain.of(first), store or ResponseStore(), **options)
     body = json.loads(fitted.body)
     if to in VENDORS and to != primary:
         rules.check(chosen.provider, fitted.url, fitted.headers, body)

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support.formats import Json
+from testkit.formats import Json
 from tests.vendors.sdk_types import misfit
 
 MODELS = {

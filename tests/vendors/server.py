@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from tests.support import grammar
-from tests.support.answer import Answer
-from tests.support.formats import Chat, Json
-from tests.support.scripts import rest, status
-from tests.support.upstream import Call, Upstream
+from testkit import grammar
+from testkit.answer import Answer
+from testkit.formats import Chat, Json
+from testkit.scripts import rest, status
+from testkit.upstream import Call, Upstream
 from tests.vendors import rules
 
 

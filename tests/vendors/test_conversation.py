@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.support.answer import APIS, PROMPT, TEXT, Answer, Tool
+from testkit.answer import APIS, PROMPT, TEXT, Answer, Tool
+from testkit.scripts import cut
 from tests.support.clients import TOOLS, ask
-from tests.support.scripts import cut
 from tests.vendors.rules import MODELS, seal
 
 ORDER = list(MODELS)

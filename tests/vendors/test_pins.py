@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.support.answer import PROMPT, TEXT, Answer, Tool
+from testkit.answer import PROMPT, TEXT, Answer, Tool
+from testkit.scripts import cut, in_turn, model, status
 from tests.support.clients import ask, ask_in_vain
-from tests.support.scripts import cut, in_turn, model, status
 
 HI = [{"role": "user", "content": PROMPT}]
 THOUGHT = Answer(TEXT, "Moon.", seal="opaque")

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.support.answer import KEY, TEXT
+from testkit.answer import KEY, TEXT
+from testkit.scripts import in_turn, model, status
 from tests.support.clients import ask
-from tests.support.scripts import in_turn, model, status
 from tests.vendors.conversations import chat
 
 

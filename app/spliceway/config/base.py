@@ -1,8 +1,10 @@
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
 Api = Literal["chat", "responses", "anthropic"]
+"""The wire formats. Each is a folder in `dialects/`, which `dialects/registry.py` imports by this name."""
+DEFAULT_API: Api = get_args(Api)[0]
 
 
 class Section(BaseModel):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from spliceway.config.providers import Resolved
 from spliceway.config.schema import File
-from spliceway.config.target import Target
-from spliceway.core.failure import ApiError
+from spliceway.config.target import Chain, Target
+from spliceway.routing.failure import ApiError
 
 MAX_NAME = 256
 MAX_OWN_FALLBACKS = 16
@@ -44,7 +44,7 @@ class Catalog:
         self._listed = {name: self._make(name, listed=True) for name in dict.fromkeys(listed)}
         self._chain = lru_cache(maxsize=1024)(self._build_chain)
 
-    def chain(self, name: str, fallback: str | None = None) -> list[Target]:
+    def chain(self, name: str, fallback: str | None = None) -> Chain:
         """`fallback` is a request's own list, separated by commas, in place of the file's. Raises ApiError."""
         if len(name) > MAX_NAME:
             raise self._unknown(name)
@@ -55,18 +55,18 @@ class Catalog:
             raise ApiError(
                 400, f"x-spliceway-fallback may name at most {MAX_OWN_FALLBACKS} targets.", "invalid_fallback"
             )
-        primary = self._chain(name)[0]
+        requested = self._chain(name).requested
         try:
-            targets = [primary, *(self.chain(name)[0] for name in names)]
+            targets = [requested, *(self.chain(name).requested for name in names)]
         except ApiError as error:
             raise ApiError(400, f"In x-spliceway-fallback: {error.message}", "invalid_fallback") from None
-        return list({target.name: target for target in targets}.values())
+        return Chain.of(*{target.name: target for target in targets}.values())
 
-    def chains(self) -> dict[str, list[Target]]:
+    def chains(self) -> dict[str, Chain]:
         """The chain of every model and alias that the file lists."""
         return {name: self._chain(name) for name in (*self._fallbacks, *self._aliases)}
 
-    def _build_chain(self, asked: str) -> list[Target]:
+    def _build_chain(self, asked: str) -> Chain:
         names = [self._resolve(asked)]
         seen = set(names)
         for name in names:
@@ -74,7 +74,7 @@ class Catalog:
                 if fallback not in seen:
                     seen.add(fallback)
                     names.append(fallback)
-        return [self._listed.get(name) or self._make(name, listed=False) for name in names]
+        return Chain.of(*(self._listed.get(name) or self._make(name, listed=False) for name in names))
 
     def _resolve(self, name: str) -> str:
         if name in self._aliases:

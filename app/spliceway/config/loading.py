@@ -17,11 +17,11 @@ from spliceway.config.presets import presets
 from spliceway.config.providers import Resolved
 from spliceway.config.schema import File, Provider
 from spliceway.config.settings import Settings
+from spliceway.dialects.registry import DIALECTS
 from spliceway.errors import ConfigError
 
 _PROVIDER_NAME = re.compile(r"[A-Za-z0-9][\w.-]*", re.ASCII)
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_ENDPOINT = re.compile(r"/(chat/completions|responses|messages)$")
 _SHAPES = {
     "list_type": "must be a list, as in [a, b]",
     "dict_type": "must be a mapping of `key: value` lines",
@@ -175,6 +175,6 @@ def _url_fault(text: str) -> str | None:
         return "must be an http:// or https:// URL, such as http://127.0.0.1:8081/v1"
     if url.username or url.query or url.fragment:
         return "must hold no user name, query or fragment. Put credentials in api_key or headers"
-    if endpoint := _ENDPOINT.search(url.path):
-        return f"must end before the endpoint. Remove {endpoint[0]}"
+    if endpoint := next((dialect.path for dialect in DIALECTS.values() if url.path.endswith(dialect.path)), None):
+        return f"must end before the endpoint. Remove {endpoint}"
     return None

@@ -7,13 +7,13 @@ from typing import Any
 import yaml
 from msgspec import Struct, convert, field
 
-from spliceway.config.base import Api
+from spliceway.config.base import DEFAULT_API, Api
 
 
 class Preset(Struct, frozen=True, forbid_unknown_fields=True):
     base_url: str | None = None
     """None where the URL holds an account or a region, so the user must give it."""
-    api: Api = "chat"
+    api: Api = DEFAULT_API
     key_variables: list[str] = field(default_factory=list)
     """The first of these that is set holds the key. Empty for a server that needs none."""
     hosts: list[str] = field(default_factory=list)

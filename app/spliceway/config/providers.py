@@ -11,6 +11,8 @@ from spliceway.config.base import Api
 from spliceway.config.presets import Preset, presets
 from spliceway.config.schema import Model, Policy, Provider, Tuning
 from spliceway.config.target import Target
+from spliceway.dialects.registry import DIALECTS
+from spliceway.upstream.credentials import FixedKey
 
 _SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie")
 _SHORTEST_SECRET = 6
@@ -57,6 +59,7 @@ class Resolved:
             layers.append({"quirks": {"speaks": []}})
         layers += [s.model_dump(exclude_unset=True, include=set(Tuning.model_fields)) for s in (self.section, section)]
         tuning, api = Tuning.model_validate(_merge(layers)), section.api or self.api
+        header = tuning.quirks.auth_header or DIALECTS[api].key_header
         return Target(
             f"{self.name}/{model}",
             self.name,
@@ -64,13 +67,14 @@ class Resolved:
             self.base_url,
             api,
             self.preset_name,
-            self.keys,
+            # A header that the file sets wins over a key.
+            () if header in self.headers else tuple(FixedKey(header, key) for key in self.keys),
             self.headers,
             tuning.quirks,
             tuning.params,
             tuning,
             listed,
-            alone=others.isdisjoint(self.apis - {"chat"}),
+            others_speak=frozenset(others),
         )
 
     def _is_vendors_own(self) -> bool:

@@ -19,7 +19,7 @@ class Quirks(Section):
     messages_path: str | None = None
     """Where Anthropic Messages are served, relative to `base_url`, if not at `messages`."""
     chat_tools: When = "always"
-    """When chat completions take tools. Other requests with tools go to Responses, if `speaks` lists it."""
+    """When chat completions take tools. Other requests with tools go to the next API in `speaks`."""
     ends_on_usage: bool = False
     """A chat stream that ends with a usage chunk, with no finish reason and no `[DONE]`, is complete."""
     hides_length: bool = False

@@ -1,27 +1,64 @@
-from dataclasses import dataclass, field
+"""Where a request can go."""
 
-from spliceway.config.base import Api
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol, Self
+
+from spliceway.config.base import DEFAULT_API
 from spliceway.config.quirks import Quirks
 from spliceway.config.schema import Params, Policy
+
+if TYPE_CHECKING:
+    import httpx2 as httpx
+
+
+class Credential(Protocol):
+    """It must be hashable, and equal to the same credential in a reloaded config."""
+
+    async def sign(self, request: "httpx.Request") -> None:
+        """Add what proves who is calling. The URL, the body and all other headers are final. May raise Fault."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Target:
-    """Where to send, with every layer of the config already applied."""
+    """One model at one provider, with every layer of the config already applied."""
 
     name: str
     """`provider/model`."""
     provider: str
     model: str
     base_url: str
-    api: Api = "chat"
+    api: str = DEFAULT_API
+    """The provider's usual API."""
     preset: str | None = None
-    keys: tuple[str, ...] = field(default=(), repr=False)
+    credentials: tuple[Credential, ...] = field(default=(), repr=False)
+    """More than one make a pool."""
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     quirks: Quirks = field(default_factory=Quirks)
     params: Params = field(default_factory=Params)
     policy: Policy = field(default_factory=Policy)
     listed: bool = True
     """False for a model name that a client made up, which must not become a metric label unchecked."""
-    alone: bool = True
-    """No other provider in the file speaks its API, so a signature in that API's form can only be its own."""
+    others_speak: frozenset[str] = frozenset()
+    """The APIs of the other providers in the file. A signature in any other API's form can only be this provider's."""
+
+    @property
+    def apis(self) -> list[str]:
+        """Every API that reaches the model, the preferred one first."""
+        return [*self.quirks.speaks] if self.api == DEFAULT_API and self.quirks.speaks else [self.api]
+
+
+@dataclass(frozen=True, slots=True)
+class Chain:
+    """The targets for one request, and the parts that they play."""
+
+    requested: Target
+    """The model that the client asked for. Its refusal is final, and its quirks say what the client meant."""
+    state_holder: str
+    """The provider that holds the client's files, and wrote the ids and signatures that have no tag."""
+    targets: tuple[Target, ...]
+    """In the order in which to try them."""
+
+    @classmethod
+    def of(cls, requested: Target, *fallbacks: Target) -> Self:
+        """The usual chain, in which one target plays all three parts."""
+        return cls(requested, requested.provider, (requested, *fallbacks))

@@ -1,71 +1,79 @@
 """The body of one attempt while it is being made. Values stay as the client wrote them until an edit needs them."""
 
-from dataclasses import dataclass, field
-from typing import Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import msgspec
 
-from spliceway.config.quirks import Quirks
-from spliceway.config.target import Target
-from spliceway.core import wire
-from spliceway.core.failure import ApiError, Fault, Kind
-from spliceway.core.frames import Seal
-from spliceway.core.ledger import Ledger
-from spliceway.core.wire import Json
+from spliceway import wire
+from spliceway.config.target import Chain, Target
 from spliceway.dialects import tags
+from spliceway.dialects.frames import Seal
+from spliceway.dialects.history import WHOLE, History, Outline
+from spliceway.dialects.prompt import Prompt
 from spliceway.dialects.request import Request, Rest, ToolName
+from spliceway.dialects.response_store import ResponseStore
+from spliceway.dialects.values import NULL, decode
+from spliceway.routing.failure import Fault, Kind
+from spliceway.wire import Json
 
-T = TypeVar("T")
-
-
-class Skimmed(msgspec.Struct, gc=False):
-    """The few fields of a turn that say whether a history needs an edit."""
-
-    role: str | None = None
-
-
-_OBJECTS = msgspec.json.Decoder(list[Json])
-_ROLES = msgspec.json.Decoder(list[Skimmed])
+if TYPE_CHECKING:
+    from spliceway.dialects.dialect import Dialect
 
 
-@dataclass(slots=True)
 class Draft:
-    request: Request
-    target: Target
-    primary: Target
-    quirks: Quirks
-    ledger: Ledger
-    api: str
-    rest: Rest | None
-    without: frozenset[str]
-    direct: bool
-    """The client's own request, in its own API, to the model that it named. Only that model may refuse it."""
-    home: bool
-    """The target's provider is the one that the client wrote for, and holds its files and ids."""
-    fields: Json = field(default_factory=dict)
-    prefilled: bool = False
-    skimmed: tuple[object, object, Any] = (None, None, None)
-    """The last value that was skimmed, its decoder and the result, since several steps ask."""
-    notes: list[str] = field(default_factory=list)
-    tools: dict[str, ToolName] = field(default_factory=dict)
+    """A dialect's `build` and `adapt` work on it: they change `fields`, and add to `notes` and `tools`."""
 
-    @property
-    def translated(self) -> bool:
-        return self.api != self.request.api
+    prefilled = False
+    """The model is to go on from the last turn."""
+    _history: History | None = None
+
+    def __init__(
+        self,
+        request: Request,
+        target: Target,
+        chain: Chain,
+        store: ResponseStore,
+        dialect: "Dialect",
+        rest: Rest | None,
+        without: frozenset[str],
+    ) -> None:
+        self.request, self.target, self.chain, self.store = request, target, chain, store
+        self.dialect, self.rest, self.without, self.quirks = dialect, rest, without, target.quirks
+        self.translated = dialect is not request.dialect
+        self.own_request = not self.translated and target.name == chain.requested.name
+        """The client's own request, in its own API, to the model that it named. Only that model may refuse it."""
+        self.holds_state = target.provider == chain.state_holder
+        """The target's provider holds the client's files, and wrote the ids and signatures that have no tag."""
+        self.fields: Json = dict(request.fields)
+        self.notes: list[str] = []
+        self.tools: dict[str, ToolName] = {}
 
     @property
     def refused(self) -> frozenset[str]:
         """The parameters to do without. A refusal of the client's own request is the client's to see."""
-        return frozenset() if self.direct and self.rest is None else self.without
+        return frozenset() if self.own_request and self.rest is None else self.without
 
     @property
-    def guarded(self) -> bool:
+    def other_vendor(self) -> bool:
         """The target is a known vendor, and the request was written for another."""
-        return not self.home and self.target.preset not in (None, self.primary.preset)
+        return self.target.preset not in (None, self.chain.requested.preset)
 
     @property
     def native_tools(self) -> bool:
-        return self.home if self.quirks.native_tools is None else self.quirks.native_tools
+        return self.holds_state if self.quirks.native_tools is None else self.quirks.native_tools
+
+    def usable_prompt(self) -> Prompt:
+        """The neutral form, if the request can be rebuilt from that."""
+        prompt = self.request.prompt()
+        if prompt.obstacles:
+            unfit(prompt.obstacles[0])
+        return prompt
+
+    def history(self, outline: Outline) -> History:
+        """The turns in `fields`. They are read once, though several steps ask."""
+        if self._history is None or self._history.outline is not outline or not self._history.is_of(self.fields):
+            self._history = History(self.fields, outline)
+        return self._history
 
     def get(self, name: str) -> Any:
         """A field's value. Edit a copy of it and store that: it may be shared with other attempts."""
@@ -77,32 +85,11 @@ class Draft:
         return value if isinstance(value, dict) else {}
 
     def objects(self, name: str) -> list[Json]:
-        """A list of objects that belongs to this draft, and may be edited in place."""
+        """Like `get`, for a field that must be a list of objects."""
         value = self.fields.get(name)
         if type(value) is msgspec.Raw:
-            value = self.fields[name] = decode(value, _OBJECTS, name) if value != NULL else None
+            value = decode(value, WHOLE, name) if value != NULL else None
         return value or []
-
-    def skim(self, name: str, decoder: msgspec.json.Decoder[list[T]]) -> list[T] | None:
-        """A few fields of each item, with no long string copied. None if only a full look can tell."""
-        value = self.fields.get(name)
-        if type(value) is not msgspec.Raw:
-            return None if value else []
-        if self.skimmed[0] is not value or self.skimmed[1] is not decoder:
-            try:
-                self.skimmed = value, decoder, decoder.decode(value)
-            except ValueError:
-                self.skimmed = value, decoder, None
-        items: list[T] | None = self.skimmed[2]
-        return items
-
-    def ends_on_assistant(self, name: str) -> bool:
-        value, _, turns = self.skimmed
-        if not turns or value is not self.fields.get(name):
-            turns = self.skim(name, _ROLES)
-        if turns is None:
-            return (self.objects(name) or [{}])[-1].get("role") == "assistant"
-        return bool(turns) and turns[-1].role == "assistant"
 
     def is_text(self, name: str) -> bool:
         value = self.fields.get(name)
@@ -131,8 +118,8 @@ class Draft:
                 self.note(f"left out {name}")
 
     def object_to(self, reason: str) -> None:
-        """Rule the target out, unless the request is direct: what is known of a vendor can be out of date."""
-        if not self.direct:
+        """Rule the target out, unless this is the client's own request: what we know of a vendor can be out of date."""
+        if not self.own_request:
             unfit(reason)
 
     def unseal(self, text: object) -> Seal | None:
@@ -143,36 +130,8 @@ class Draft:
     def owns(self, text: object) -> bool:
         """Whether an untagged signature may go to this target."""
         untagged = isinstance(text, str) and text != "" and not text.startswith(tags.SEAL_MARK)
-        return untagged and self.home and "history" not in self.without
-
-
-NULL = msgspec.Raw(b"null")
+        return untagged and self.holds_state and "history" not in self.without
 
 
 def unfit(reason: str) -> NoReturn:
     raise Fault.of(Kind.UNFIT, reason)
-
-
-def invalid(name: str, problem: str) -> NoReturn:
-    raise ApiError(400, f"`{name}` is malformed: {problem}", "invalid_value", param=name)
-
-
-def decode(raw: msgspec.Raw, decoder: msgspec.json.Decoder[T], name: str) -> T:
-    try:
-        return wire.decode(raw, decoder)
-    except ValueError as error:
-        invalid(name, str(error).replace("`$", f"`{name}"))
-
-
-def read(request: Request, name: str, decoder: msgspec.json.Decoder[T]) -> T | None:
-    raw = request.fields.get(name, NULL)
-    return None if raw == NULL else decode(raw, decoder, name)
-
-
-def dicts(value: object) -> list[Json]:
-    """The objects in a list. Anything else is the upstream's to refuse."""
-    return [item for item in value if type(item) is dict] if type(value) is list else []
-
-
-def present(**fields: Any) -> Json:
-    return {name: value for name, value in fields.items() if value is not None}

@@ -7,10 +7,11 @@ import msgspec
 
 from spliceway.config.quirks import Effort, When
 from spliceway.config.schema import Params
-from spliceway.core.wire import Json
-from spliceway.dialects.draft import NULL, Draft, read
+from spliceway.dialects.draft import Draft
 from spliceway.dialects.prompt import Prompt
-from spliceway.dialects.request import Request
+from spliceway.dialects.request import Request, read
+from spliceway.dialects.values import NULL
+from spliceway.wire import Json
 
 
 def names(text: str) -> frozenset[str]:
@@ -60,14 +61,14 @@ def _omission(name: str) -> str:
     return f"left out {name}" if name in _HARMLESS or name in _SHAPING else "left out fields that it does not know"
 
 
-def read_common(request: Request, prompt: Prompt, handled: frozenset[str]) -> None:
-    """Parse what every API spells alike, and account for each field that is not `handled`."""
+def read_common(request: Request, prompt: Prompt, handled: frozenset[str], shared: frozenset[str] = SHARED) -> None:
+    """Parse what every API spells alike, and those of SHARED that this one has. Account for all but `handled`."""
     for name, raw in request.fields.items():
         if name in handled or raw == NULL:
             continue
         if name in ("temperature", "top_p", "top_k"):
             prompt.sampling[name] = read(request, name, COUNT) if name == "top_k" else read(request, name, NUMBER)
-        elif name in SHARED and request.api != "anthropic":
+        elif name in shared:
             prompt.shared[name] = read(request, name, TEXT)
         elif _shapes(name, value := request.get(name)):
             prompt.obstacles.append(f"`{name}` has no counterpart in its API")
@@ -100,7 +101,7 @@ def screen(draft: Draft, common: frozenset[str]) -> None:
     """Keep from the target what it refuses, and from a known vendor what was meant for another."""
     quirks, fields = draft.quirks, draft.fields
     unwanted = [name for name in quirks.refuses if name in fields]
-    if draft.guarded:
+    if draft.other_vendor:
         unwanted += [name for name in fields if name not in common and name not in quirks.takes]
     for refused in draft.without and sorted(draft.refused):
         name, _, key = refused.partition(".")
@@ -108,7 +109,7 @@ def screen(draft: Draft, common: frozenset[str]) -> None:
         if (name in _HARMLESS or key == _NESTED.get(name)) and key in draft.mapping(name):
             draft.nest(name, key, None)
             draft.note(f"left out part of {name}")
-        elif name in _HARMLESS or (name not in common and not draft.home):
+        elif name in _HARMLESS or (name not in common and not draft.holds_state):
             unwanted.append(name)
     leave_out(draft, unwanted)
 
@@ -147,7 +148,7 @@ def limit_too_high(draft: Draft, name: str) -> bool:
 def nearest_effort(draft: Draft, effort: Any) -> Any:
     """The accepted effort that is nearest, with ties going up. Some reasoning never becomes none."""
     accepted = draft.quirks.efforts
-    if accepted is None or effort is None or effort in accepted or draft.direct:
+    if accepted is None or effort is None or effort in accepted or draft.own_request:
         return effort
     levels = [level for level in reversed(EFFORTS[1:]) if level in accepted]
     if not levels or effort not in EFFORTS:
@@ -186,8 +187,8 @@ def check_lacks(draft: Draft, need: str) -> None:
 
 
 def check_file(draft: Draft, file_id: object) -> None:
-    if file_id and not draft.home:
-        draft.object_to(f"the request names a file that only {draft.primary.provider} holds")
+    if file_id and not draft.holds_state:
+        draft.object_to(f"the request names a file that only {draft.chain.state_holder} holds")
 
 
 def apply_params(fields: Json, params: Params) -> None:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from spliceway.core.wire import Json
+from spliceway.wire import Json
 
 
 class Text(Struct, gc=False):

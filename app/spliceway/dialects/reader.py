@@ -1,42 +1,49 @@
 """The side of a dialect that faces an upstream: events or a whole body in, frames out."""
 
 from abc import ABC, abstractmethod
-from enum import Enum
-from typing import ClassVar
+from typing import Protocol
 
 from spliceway.config.target import Target
-from spliceway.core import wire
-from spliceway.core.classify import classify
-from spliceway.core.failure import Fault, Kind
-from spliceway.core.frames import Call, Ending, Frame, Usage
-from spliceway.dialects.request import Request
+from spliceway.dialects import sse
+from spliceway.dialects.frames import Call, Ending, Frame, Usage
+from spliceway.dialects.request import Request, UpstreamRequest
+from spliceway.dialects.writer import Source
+from spliceway.routing.classify import classify
+from spliceway.routing.failure import Fault, Kind
 
 
-class Framing(Enum):
-    EVENTS = "events"
-    WHOLE = "whole"
-    BYTES = "bytes"
+class Framer(Protocol):
+    """Cuts a stream's bytes into events."""
+
+    def feed(self, data: bytes) -> list[sse.Event]: ...
+
+    def close(self) -> list[sse.Event]: ...
 
 
 class Reader(ABC):
     """Reads one attempt. Its methods raise Fault for an error in the reply, and ValueError for a malformed one."""
 
-    api: ClassVar[str]
+    id = model = ""
+    usage: Usage | None = None
+    finish: str | None = None
+    """Once this is set the answer is complete, whatever then happens to the connection."""
+    done = False
+    """The stream's last event has come."""
 
-    def __init__(self, request: Request, target: Target, seed: str) -> None:
-        """`seed` is unique to the request, for ids that the upstream leaves out."""
-        self.request, self.target, self.seed = request, target, seed
-        self.id = self.model = ""
+    def __init__(self, request: Request, target: Target, call: UpstreamRequest) -> None:
+        self.request, self.target, self.call = request, target, call
         self.calls: list[Call] = []
-        self.usage: Usage | None = None
-        self.finish: str | None = None
-        """Once this is set the answer is complete, whatever then happens to the connection."""
-        self.done = False
-        """The stream's last event has come."""
 
-    def framing(self, content_type: str, start: bytes) -> Framing:
-        """Some upstreams ignore `stream` or mislabel the body, so its first byte decides."""
-        return Framing.WHOLE if start[0] in b"{[" else Framing.EVENTS
+    def framer(self, content_type: str, start: bytes, max_event: int) -> Framer | None:
+        """None if the reply is one document. Upstreams ignore `stream` or mislabel a body, so `start` decides."""
+        return None if start[0] in b"{[" else sse.Parser(max_event)
+
+    def unpadded(self, body: bytes) -> bytes:
+        return body.lstrip().removeprefix(sse.BOM)
+
+    def source(self, *, live_calls: bool) -> Source:
+        model = self.model or self.target.model
+        return Source(self.call.dialect, self.target, self.call.tools, live_calls, self.id, model, self.usage)
 
     @abstractmethod
     def read(self, name: bytes, data: bytes) -> Frame | None: ...
@@ -56,22 +63,17 @@ class Reader(ABC):
         return Ending(finish or "stop", self.usage)
 
     def new_call(self, id: object, name: object, *, custom: bool = False) -> Call:
-        if custom and self.request.api == "anthropic":
+        if custom and not self.request.dialect.has_free_text_calls:
             raise Fault.of(Kind.UNUSABLE, "a tool call is free text, which the client's API cannot carry")
         index = len(self.calls)
-        self.calls.append(Call(index, string(id) or f"call_{self.seed}_{index}", string(name), custom=custom))
+        self.calls.append(Call(index, string(id) or f"call_{self.request.id}_{index}", string(name), custom=custom))
         return self.calls[-1]
 
     def _check(self, call: Call) -> None:
-        if self.finish is None and not (call.name and is_whole(call) and call.arguments):
+        if self.finish is None and not (call.name and call.is_whole and call.arguments):
             raise Fault.of(Kind.CUT, "the stream ended inside a tool call")
-        if not call.name or not is_whole(call):
+        if not call.name or not call.is_whole:
             raise Fault.of(Kind.UNUSABLE, "a tool call has no name, or arguments that are not a JSON object")
-
-
-def is_whole(call: Call) -> bool:
-    arguments = call.arguments
-    return call.custom or not arguments.strip() or wire.is_object(arguments)
 
 
 def reported(data: bytes) -> Fault:

@@ -1,25 +1,17 @@
-"""Each API's reader and writer, by the API's name."""
+"""Every wire format, by name and by the path at which we serve it. The names are listed in `config/base.py`."""
 
-from spliceway.dialects.anthropic.reader import AnthropicReader
-from spliceway.dialects.anthropic.writer import AnthropicWriter
-from spliceway.dialects.chat.reader import ChatReader
-from spliceway.dialects.chat.writer import ChatWriter
-from spliceway.dialects.plain.reader import PlainReader
-from spliceway.dialects.plain.writer import PlainWriter
-from spliceway.dialects.reader import Reader
-from spliceway.dialects.responses.reader import ResponsesReader
-from spliceway.dialects.responses.writer import ResponsesWriter
-from spliceway.dialects.writer import Writer
+from importlib import import_module
+from typing import get_args
 
-READERS: dict[str, type[Reader]] = {
-    "chat": ChatReader,
-    "responses": ResponsesReader,
-    "anthropic": AnthropicReader,
-    "plain": PlainReader,
-}
-WRITERS: dict[str, type[Writer]] = {
-    "chat": ChatWriter,
-    "responses": ResponsesWriter,
-    "anthropic": AnthropicWriter,
-    "plain": PlainWriter,
-}
+from spliceway.config.base import Api
+from spliceway.dialects.dialect import ClientDialect, Dialect
+from spliceway.dialects.passthrough import Passthrough
+
+DIALECTS: dict[str, Dialect] = {name: import_module(f"{__package__}.{name}").DIALECT for name in get_args(Api)}
+
+_SERVED = [dialect for dialect in DIALECTS.values() if isinstance(dialect, ClientDialect)]
+ENDPOINTS: dict[str, ClientDialect] = {dialect.path: dialect for dialect in _SERVED}
+"""By path, below /v1."""
+for _host in _SERVED:
+    for _path in _host.side_paths:
+        ENDPOINTS.setdefault(_path, Passthrough(_host, _path))

@@ -1,62 +1,85 @@
 """A client's request, and what it becomes for one target."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import msgspec
 
-from spliceway.core import wire
-from spliceway.core.failure import ApiError
-from spliceway.core.resume import Resume
+from spliceway import wire
+from spliceway.dialects.prompt import Prompt
+from spliceway.dialects.values import NULL, decode
+from spliceway.routing.failure import ApiError
+
+if TYPE_CHECKING:
+    from spliceway.dialects.dialect import ClientDialect, Dialect
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
 class Request:
     """Never changed once it is read: every attempt starts from the original."""
 
-    api: str
-    """`chat`, `responses`, `anthropic`, or `plain` for a call that carries no conversation."""
-    path: str
-    """Below /v1, such as `/chat/completions`."""
+    dialect: "ClientDialect"
+    id: str
+    """Unique and not to be guessed. The ids that we write for an answer are made from it."""
     body: bytes
     fields: dict[str, msgspec.Raw]
     model: str
     stream: bool
-    headers: dict[str, str] = field(default_factory=dict)
+    headers: dict[str, str]
     """The client's headers that may go upstream, in lower case."""
-    parsed: Any = None
-    """The neutral form, kept by whoever first needs it."""
+    parsed: Prompt | None = None
+
+    def prompt(self) -> Prompt:
+        """The neutral form, made when it is first needed."""
+        if self.parsed is None:
+            self.parsed = self.dialect.parse(self)
+        return self.parsed
 
     def get(self, name: str) -> Any:
-        """Raises ApiError. Reading the top level does not look for bad UTF-8 or an absurd number inside a value."""
-        raw = self.fields.get(name)
-        try:
-            return None if raw is None else wire.loads(raw)
-        except (ValueError, RecursionError) as error:
-            raise ApiError(400, f"`{name}` cannot be read: {error}", "invalid_json", param=name) from None
+        return _value(self.fields, name)
 
 
-def read(api: str, path: str, body: bytes, headers: dict[str, str]) -> Request:
+def _value(fields: dict[str, msgspec.Raw], name: str) -> Any:
+    """Raises ApiError. Reading the top level does not look for bad UTF-8 or an absurd number inside a value."""
+    raw = fields.get(name)
+    try:
+        return None if raw is None else wire.loads(raw)
+    except (ValueError, RecursionError) as error:
+        raise ApiError(400, f"`{name}` cannot be read: {error}", "invalid_json", param=name) from None
+
+
+def read(request: Request, name: str, decoder: msgspec.json.Decoder[T]) -> T | None:
+    """A field that must have the decoder's type."""
+    raw = request.fields.get(name, NULL)
+    return None if raw == NULL else decode(raw, decoder, name)
+
+
+def read_json(
+    dialect: "ClientDialect", id: str, body: bytes, headers: dict[str, str], *, always_streams: bool = False
+) -> Request:
     try:
         fields = wire.fields(body)
-        request = Request(api, path, body, fields, "", False, headers)
-        model, stream = request.get("model"), request.get("stream")
     except ValueError as error:
         raise ApiError(400, f"The request body is not a JSON object: {error}", "invalid_json") from None
     except RecursionError:
         raise ApiError(400, "The request body is nested too deeply.", "invalid_json") from None
+    model, stream = _value(fields, "model"), _value(fields, "stream")
     if not model or not isinstance(model, str):
         raise ApiError(400, "The request must name a model, as a string.", "missing_model", param="model")
     if stream is not None and not isinstance(stream, bool):
         raise ApiError(400, "`stream` must be true or false.", "invalid_type", param="stream")
-    request.model, request.stream = model, bool(stream)
-    return request
+    return Request(dialect, id, body, fields, model, always_streams or bool(stream), headers)
 
 
 class Rest(NamedTuple):
     """Asks a target for the rest of a cut answer."""
 
-    resume: Resume
+    partial: str
+    """The text of the assistant turn to add."""
+    instruction: str | None
+    """The user turn that follows it. None asks for a prefill."""
     limit: int | None
     """The token limit that is left, if the client set one."""
 
@@ -73,9 +96,9 @@ class ToolName(NamedTuple):
 
 
 @dataclass(slots=True)
-class Fitted:
-    api: str
-    """The API of this call, which need not be the target's usual one."""
+class UpstreamRequest:
+    dialect: "Dialect"
+    """The format of this call, which need not be the target's usual one."""
     url: str
     body: bytes
     headers: dict[str, str]

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from spliceway.core import wire
-from spliceway.core.wire import Json
-from spliceway.dialects.draft import Draft, present
+from spliceway import wire
+from spliceway.dialects.draft import Draft
 from spliceway.dialects.fields import names
 from spliceway.dialects.prompt import Format, Tool
 from spliceway.dialects.tools import parameters
+from spliceway.dialects.values import present
+from spliceway.wire import Json
 
 _MAPS = ("properties", "$defs", "definitions")
 _LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")

@@ -12,7 +12,7 @@ What has no mark came from the provider of the model that the client asks for.
 
 from typing import Any
 
-from spliceway.core.frames import Seal
+from spliceway.dialects.frames import Seal
 
 SEAL_MARK = "sw:"
 ITEM_MARK = "_sw_"

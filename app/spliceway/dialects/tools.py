@@ -3,19 +3,21 @@
 import re
 from collections import deque
 from hashlib import blake2b
+from typing import Any
 
-from spliceway.core import wire
-from spliceway.core.wire import Json
-from spliceway.dialects.draft import Draft, invalid, unfit
+from spliceway import wire
+from spliceway.dialects.draft import Draft, unfit
 from spliceway.dialects.prompt import Choice, Prompt, Tool, ToolCall
 from spliceway.dialects.request import ToolName
+from spliceway.dialects.values import invalid
+from spliceway.wire import Json
 
 ID_FORMS = {
     "any": re.compile(r".+", re.DOTALL),
     "short": re.compile(r".{1,40}", re.DOTALL),
     "nine": re.compile(r"[a-zA-Z0-9]{9}"),
     "word": re.compile(r"[a-zA-Z0-9_-]+"),
-    "responses": re.compile(r".{1,64}", re.DOTALL),
+    "long": re.compile(r".{1,64}", re.DOTALL),
 }
 _NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 _ALPHABET = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -39,19 +41,22 @@ class CallIds:
     Some vendors number their calls afresh in each turn, or leave ids empty, so results are paired in order.
     """
 
-    def __init__(self, form: str | None) -> None:
-        """With no `form`, ids stay as they are."""
-        self._fits = ID_FORMS[form].fullmatch if form else None
+    def __init__(self, form: str, *, distinct: bool = True) -> None:
+        """Without `distinct`, an id that comes twice is no reason to change any."""
+        self._fits, self._distinct = ID_FORMS[form].fullmatch, distinct
         self._used: set[str] = set()
         self._open: dict[str, deque[str]] = {}
+
+    def all_fit(self, call_ids: list[Any]) -> bool:
+        """Whether a history with these calls can keep its ids."""
+        ids = [id for id in call_ids if type(id) is str]
+        return all(map(self._fits, ids)) and not (self._distinct and len(set(ids)) < len(ids))
 
     def turn(self) -> None:
         """A model's turn begins, so no earlier call will be answered now."""
         self._open.clear()
 
     def call(self, id: str) -> str:
-        if not self._fits:
-            return id
         new = id if self._fits(id) else _digest(id)
         while new in self._used:
             new = _digest(f"{new}{len(self._used)}")
@@ -61,7 +66,7 @@ class CallIds:
 
     def result(self, id: str) -> str:
         waiting = self._open.get(id)
-        return waiting.popleft() if waiting else id if not self._fits or self._fits(id) else _digest(id)
+        return waiting.popleft() if waiting else id if self._fits(id) else _digest(id)
 
 
 class Toolbox:

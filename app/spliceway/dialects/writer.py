@@ -1,67 +1,62 @@
 """The side of a dialect that faces a client: frames in, one valid stream or body out, whoever wrote them."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
-from spliceway.config.target import Target
-from spliceway.core import sse, wire
-from spliceway.core.failure import ApiError
-from spliceway.core.frames import Call, Ending, Fragment, Frame, Native, Part, Refusal, Seal, Usage
-from spliceway.core.ledger import Ledger
-from spliceway.core.transcript import Transcript
-from spliceway.dialects import tags
-from spliceway.dialects.reader import Reader, is_whole
+from spliceway import wire
+from spliceway.config.target import Chain, Target
+from spliceway.dialects import sse, tags
+from spliceway.dialects.frames import Call, Ending, Fragment, Frame, FramePart, Native, Refusal, Seal, Usage
 from spliceway.dialects.request import Request, ToolName
+from spliceway.dialects.response_store import ResponseStore
+from spliceway.routing.failure import ApiError
+
+if TYPE_CHECKING:
+    from spliceway.dialects.dialect import Dialect
 
 
-class Source(Struct):
-    """The attempt whose frames are being written."""
+class Source(Struct, frozen=True, gc=False):
+    """All that a writer knows of the attempt whose frames it writes, besides the frames and their Ending."""
 
-    reader: Reader
+    dialect: "Dialect"
+    target: Target
     tools: dict[str, ToolName]
     live_calls: bool
+    id: str
+    """The upstream's id for its answer, if it has given one."""
+    model: str
+    usage: Usage | None
+    """As far as the upstream had reported it when output began."""
+    several_choices: bool = False
+    content_type: str | None = None
 
 
 class Writer(ABC):
-    api: ClassVar[str]
-
     source: Source
+    same_dialect = False
     native = False
     """The source speaks the client's API, with the client's own tools."""
     relaying = False
     """The source's events can go out as they are, because no other attempt's have."""
-    began = False
-    """The client has output."""
     content_type: str | None = None
     """Set only where the reply is neither JSON nor events."""
 
-    def __init__(self, request: Request, primary: Target, seed: str, created: int, ledger: Ledger) -> None:
-        self.request, self.primary, self.seed, self.created, self.ledger = request, primary, seed, created, ledger
-        self.transcript = Transcript()
+    def __init__(self, request: Request, chain: Chain, created: int, store: ResponseStore) -> None:
+        self.request, self.chain, self.created, self.store = request, chain, created, store
 
-    @property
-    def model(self) -> str:
-        reader = self.source.reader
-        return reader.model or reader.target.model
-
-    def attach(self, source: Source) -> None:
-        self.source = source
-        self.native = source.reader.api == self.api and not source.tools
-        self.relaying = self.native and not self.began
+    def attach(self, source: Source, *, continues: bool) -> None:
+        """`continues`: the client has output from an earlier source."""
+        self.source, self.same_dialect = source, source.dialect is self.request.dialect
+        self.native = self.same_dialect and not source.tools
+        self.relaying = self.native and not continues
 
     def streams(self, body: bytes | None) -> bool:
         """Whether the client gets a stream. `body` is the upstream's, if that was not streamed."""
         return self.request.stream
 
-    def send(self, frames: list[Frame]) -> bytes:
-        self.began = True
-        if len(frames) == 1:
-            self.transcript.add(frames[0])
-            return self.write(frames[0])
-        for frame in frames:
-            self.transcript.add(frame)
+    def write_all(self, frames: list[Frame]) -> bytes:
         return b"".join(map(self.write, frames))
 
     @abstractmethod
@@ -81,14 +76,7 @@ class Writer(ABC):
 
     def fail(self, error: ApiError) -> bytes:
         """The end of a stream, in a form that SDKs raise on. Empty if only a broken connection can say so."""
-        return sse.event(wire.dumps(self.error_body(error)))
-
-    @staticmethod
-    def error_body(error: ApiError) -> wire.Json:
-        body: wire.Json = {"message": error.message, "type": error.type, "param": error.param, "code": error.code}
-        if error.attempts:
-            body["attempts"] = error.attempts
-        return {"error": body}
+        return sse.event(wire.dumps(self.request.dialect.error_body(error)))
 
 
 class Translator(Writer):
@@ -100,18 +88,18 @@ class Translator(Writer):
             out += self.text(frame.text)
         return out + b"".join(map(self._part, frame.parts)) if frame.parts else out
 
-    def _part(self, part: Part) -> bytes:
+    def _part(self, part: FramePart) -> bytes:
         match part:
             case Fragment(call, arguments, first) if self.source.live_calls:
                 return self.call(self.as_client_knows(call), arguments, first=first, last=False)
-            case Fragment(call, _, True) if is_whole(call):
+            case Fragment(call, _, True) if call.is_whole:
                 call = self.as_client_knows(call)
                 return self.call(call, full_arguments(call), first=True, last=True)
             case Refusal(text):
                 return self.refusal(text)
             case Seal():
                 return self.seal(part)
-            case Native(body) if self.source.reader.api == self.api:
+            case Native(body) if self.same_dialect:
                 return self.insert(body)
         return b""
 
@@ -136,8 +124,9 @@ class Translator(Writer):
 
     def marked(self, seal: Seal) -> str:
         """A seal as the client should keep it: tagged with its provider, wherever there could be doubt."""
-        target = self.source.reader.target
-        certain = self.native and target.alone and target.provider == self.primary.provider
+        target = self.source.target
+        certain = self.native and target.provider == self.chain.state_holder
+        certain = certain and self.request.dialect.name not in target.others_speak
         return seal.value if certain else tags.tag_seal(seal, target.provider)
 
     def as_client_knows(self, call: Call) -> Call:
@@ -154,7 +143,7 @@ class Translator(Writer):
 
     def usage(self, ending: Ending) -> Usage:
         """For the APIs in which usage is not optional."""
-        return ending.usage or Usage(output=self.transcript.tokens)
+        return ending.usage or ending.estimate or Usage()
 
 
 def full_arguments(call: Call) -> str:

@@ -1,13 +1,14 @@
 """The side that faces clients.
 
-run         the process: listening, signals, a graceful stop
-connection  limits on what comes before a request's body
-app         the routes
-access      who may ask
-gateway     one model request, from its body to its record
-client      the reply: sends, keep-alives, and noticing that the client has left
-headers     which headers pass, in each direction
-pages       /metrics and /status
-reload      a changed config file
-cluster     health shared through Redis
+run             the running proxy: listening, background work and a graceful stop
+process         what a proxy with a process of its own sets up: signals, limits and the collector
+uvicorn_server  uvicorn, and all that leans on its internals
+app             the FastAPI app and its routes
+access          who may ask
+gateway         one model request, from its body to its record
+asgi_client     the reply: sends, keep-alives, and noticing that the client has left
+headers         which headers pass, in each direction
+pages           /metrics and /status
+reload          a changed config file
+cluster         health shared through Redis
 """

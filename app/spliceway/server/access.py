@@ -11,8 +11,8 @@ from functools import lru_cache
 from urllib.parse import urlsplit
 
 from spliceway.config.settings import Settings
-from spliceway.core.failure import ApiError
 from spliceway.errors import ConfigError
+from spliceway.routing.failure import ApiError
 
 
 class Access:

@@ -1,18 +1,32 @@
-"""The routes."""
+"""The FastAPI app and its routes."""
 
 from collections.abc import Coroutine
 
 from fastapi import FastAPI, Request, Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from spliceway.core import wire
-from spliceway.core.failure import ApiError
+from spliceway import wire
+from spliceway.dialects.dialect import ClientDialect, openai_error
+from spliceway.dialects.registry import ENDPOINTS
+from spliceway.routing.failure import ApiError
 from spliceway.server import headers, pages
 from spliceway.server.access import Access
-from spliceway.server.gateway import ENDPOINTS, Gateway, error_format
-from spliceway.telemetry import Telemetry
+from spliceway.server.asgi_client import closing
+from spliceway.server.gateway import Gateway
+from spliceway.telemetry.hub import Telemetry
 
 PROBES = ("/healthz", "/readyz")
+MODEL_PATHS = {f"/v1{path}": dialect for path, dialect in ENDPOINTS.items()}
+
+
+class ModelEndpoint:
+    """A route's handler on bare ASGI. A Request and a Response object would be paid for on every call."""
+
+    def __init__(self, gateway: Gateway, path: str, dialect: ClientDialect) -> None:
+        self._gateway, self._path, self._dialect = gateway, path, dialect
+
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Coroutine[None, None, None]:
+        return self._gateway.handle(self._path, self._dialect, scope, receive, send)
 
 
 class App(FastAPI):
@@ -20,26 +34,37 @@ class App(FastAPI):
         super().__init__(openapi_url=None, redirect_slashes=False)
         self.draining = False
         self._gateway, self._access = gateway, access
+        for path, dialect in MODEL_PATHS.items():
+            self.router.add_route(path, ModelEndpoint(gateway, path, dialect), ["POST"], name=path)  # type: ignore[arg-type]
         self.add_route("/healthz", self._healthz)
         self.add_route("/readyz", self._readyz)
         self.add_route("/v1/models", self._models)
         self.add_route("/v1/models/{id:path}", self._model)
-        self.include_router(pages.router(telemetry))
-        for status in (404, 405):
-            self.add_exception_handler(status, _no_route)
+        for path, handler in pages.handlers(telemetry).items():
+            self.add_route(path, handler)
+        self.router.add_route("/{path:path}", _NoRoute(), name="no_route")  # type: ignore[arg-type]
+
+    def build_middleware_stack(self) -> ASGIApp:
+        """None. Every chunk of a stream would pass through each layer, and no route needs what they offer."""
+        return self.router
 
     def __call__(self, scope: Scope, receive: Receive, send: Send) -> Coroutine[None, None, None]:
-        """Model requests skip the router and its middleware, which would cost as much as the rest of the work."""
-        path, received = scope["path"], dict(scope["headers"])
+        """Not a coroutine itself, for the same reason."""
+        path, send = scope["path"], closing(send) if self.draining else send
         try:
             if path not in PROBES:
-                self._access.check(scope["method"], received)
+                self._access.check(scope["method"], dict(scope["headers"]))
         except ApiError as error:
-            self._gateway.turned_away(path, error)
+            # Any path but our own could hold a secret.
+            self._gateway.turned_away(path if path in MODEL_PATHS else "(other)", error)
             return _error(path, error)(scope, receive, send)
-        if path in ENDPOINTS and scope["method"] == "POST":
-            return self._gateway.handle(scope, receive, send, received)
-        return super().__call__(scope, receive, send)
+        return self.router(scope, receive, send)
+
+    def drain(self) -> None:
+        """From now on each reply closes its connection, so that clients reconnect to another replica."""
+        self.draining = True
+        for client in self._gateway.running:
+            client.close_after_reply()
 
     async def _healthz(self, request: Request) -> Response:
         return _json({"status": "ok"})
@@ -55,9 +80,23 @@ class App(FastAPI):
     async def _model(self, request: Request) -> Response:
         name = request.path_params["id"]
         try:
-            return _json(_describe(name, self._gateway.catalog.chain(name)[0].name))
+            return _json(_describe(name, self._gateway.catalog.chain(name).requested.name))
         except ApiError as error:
             return _error(request.url.path, error)
+
+
+class _NoRoute:
+    """The last route, which takes every path and method that the others did not."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        path, method = scope["path"], scope["method"]
+        if path in MODEL_PATHS:
+            error = ApiError(405, f"{path} takes POST, not {method}.", "method_not_allowed")
+        else:
+            fixed = next((known for known in (f"/v1{path}", path[3:]) if known in MODEL_PATHS), None)
+            hint = f" Check the base URL: the path should be {fixed}." if fixed else ""
+            error = ApiError(404, f"Spliceway does not serve {method} {path[:200]}.{hint}", "unknown_url")
+        await _error(path, error)(scope, receive, send)
 
 
 def _describe(name: str, target: str) -> wire.Json:
@@ -71,17 +110,9 @@ def _json(body: object, status: int = 200) -> Response:
 
 
 def _error(path: str, error: ApiError) -> Response:
-    response = _json(error_format(path).error_body(error), error.status)
-    response.raw_headers += headers.of_error(error)
+    dialect = MODEL_PATHS.get(path)
+    response = _json(dialect.error_body(error) if dialect else openai_error(error), error.status)
+    response.raw_headers.extend(headers.of_error(error))
     if error.status == 401:
         response.headers["www-authenticate"] = "Bearer" if path.startswith("/v1/") else 'Basic realm="Spliceway"'
     return response
-
-
-async def _no_route(request: Request, exception: Exception) -> Response:
-    path = request.scope["path"]
-    if path in ENDPOINTS:
-        return _error(path, ApiError(405, f"{path} takes POST, not {request.method}.", "method_not_allowed"))
-    fixed = next((known for known in (f"/v1{path}", path[3:]) if known in ENDPOINTS), None)
-    hint = f" Check the base URL: the path should be {fixed}." if fixed else ""
-    return _error("", ApiError(404, f"Spliceway does not serve {request.method} {path[:200]}.{hint}", "unknown_url"))

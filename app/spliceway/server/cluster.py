@@ -9,9 +9,9 @@ import msgspec
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
-from spliceway.core.health import Breaker
-from spliceway.services import Services
-from spliceway.telemetry import Telemetry
+from spliceway.relay.services import Services
+from spliceway.routing.breaker import Breaker
+from spliceway.telemetry.hub import Telemetry
 
 CHANNEL = "spliceway:news"
 COOLDOWN_KEY = "spliceway:cooldown:"
@@ -36,8 +36,8 @@ class Cluster:
         self._replica = os.urandom(8).hex()
         self._outbox: asyncio.Queue[News] = asyncio.Queue(MAX_BACKLOG)
         self._connected: bool | None = None
-        services.health.listeners.append(self._share_cooldown)
-        services.ledger.on_correction = lambda id, *held: self._share(News(self._replica, id, response=held))
+        services.health.listen(self._share_cooldown)
+        services.store.listen(lambda id, *held: self._share(News(self._replica, id, response=held)))
 
     async def run(self) -> None:
         try:
@@ -93,9 +93,9 @@ class Cluster:
         if news.replica == self._replica:
             return
         if news.response:
-            self._services.ledger.correct(news.id, *news.response, announce=False)
+            self._services.store.correct(news.id, *news.response, announce=False)
         else:
-            self._services.health.by_id(news.id).set_cooldown(min(news.seconds, MAX_COOLDOWN), monotonic())
+            self._services.health.by_id(news.id).breaker.set_cooldown(min(news.seconds, MAX_COOLDOWN), monotonic())
 
     def _share_cooldown(self, breaker: Breaker, seconds: float) -> None:
         self._share(News(self._replica, breaker.id, seconds))

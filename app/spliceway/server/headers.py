@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import quote
 
 from spliceway.config.target import Target
-from spliceway.core.failure import ApiError
-from spliceway.core.record import Record
+from spliceway.routing.failure import ApiError
+from spliceway.telemetry.record import Record
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -47,8 +47,8 @@ def for_upstream(received: Headers) -> dict[str, str]:
     return passed
 
 
-def of_reply(record: Record, target: Target | None, upstream: Iterable[tuple[bytes, bytes]] = ()) -> Headers:
-    headers = [(name, value) for name, value in upstream if _goes_down(name) and _PRINTABLE(value)]
+def of_reply(record: Record, target: Target | None, upstream: Mapping[bytes, bytes] | None = None) -> Headers:
+    headers = [(name, value) for name, value in (upstream or {}).items() if _goes_down(name) and _PRINTABLE(value)]
     headers.append((b"x-spliceway-request-id", record.id.encode()))
     if target:
         calls = len([attempt for attempt in record.attempts if attempt.outcome != "skipped"])

@@ -3,39 +3,36 @@
 import base64
 import hashlib
 import re
+from collections.abc import Awaitable, Callable
 from functools import cache
 from importlib.resources import files
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
-from spliceway.telemetry import Telemetry
 from spliceway.telemetry.board import WINDOWS
+from spliceway.telemetry.hub import Telemetry
 
 _HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
 _WINDOWS = {str(window): window for window in WINDOWS}
 
 
-def router(telemetry: Telemetry) -> APIRouter:
+def handlers(telemetry: Telemetry) -> dict[str, Callable[[Request], Awaitable[Response]]]:
     # The handlers are coroutines so that they read the counters on the event loop, which alone writes them.
-    routes = APIRouter()
 
-    @routes.get("/metrics")
-    async def metrics() -> Response:
+    async def metrics(request: Request) -> Response:
         return Response(telemetry.metrics(), headers=_HEADERS, media_type="text/plain; version=0.0.4")
 
-    @routes.get("/status")
-    async def status() -> Response:
+    async def status(request: Request) -> Response:
         page, policy = _page()
         return Response(page, headers={**_HEADERS, "content-security-policy": policy}, media_type="text/html")
 
-    @routes.get("/status.json")
     async def status_json(request: Request) -> Response:
         window = _WINDOWS.get(request.query_params.get("window", str(WINDOWS[0])))
         if window is None:
             return Response(f"window must be one of {', '.join(_WINDOWS)}\n", 400, _HEADERS, "text/plain")
         return Response(telemetry.status(window), headers=_HEADERS, media_type="application/json")
 
-    return routes
+    return {"/metrics": metrics, "/status": status, "/status.json": status_json}
 
 
 @cache

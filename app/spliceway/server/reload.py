@@ -8,17 +8,20 @@ from pathlib import Path
 from spliceway.config.loading import load
 from spliceway.errors import ConfigError
 from spliceway.server.gateway import Gateway
-from spliceway.telemetry import Telemetry
+from spliceway.telemetry.hub import Telemetry
 
 POLL_SECONDS = 0.4
 
 
 class Reloader:
     def __init__(self, path: Path, gateway: Gateway, telemetry: Telemetry) -> None:
-        self.asked = asyncio.Event()
-        """Set it to reload now."""
+        self._asked = asyncio.Event()
         self._path, self._gateway, self._telemetry = path, gateway, telemetry
         self._loaded = self._state()
+
+    def ask(self) -> None:
+        """Reload now."""
+        self._asked.set()
 
     async def run(self) -> None:
         """Polling follows symbolic links, so it also sees Kubernetes swap a ConfigMap's folder."""
@@ -26,17 +29,17 @@ class Reloader:
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(POLL_SECONDS):
-                    await self.asked.wait()
+                    await self._asked.wait()
             before, seen = seen, self._state()
             # Half of a file can be valid too, so a change must stand still for one poll.
-            if self.asked.is_set() or (seen == before and seen != self._loaded):
-                self.asked.clear()
+            if self._asked.is_set() or (seen == before and seen != self._loaded):
+                self._asked.clear()
                 await self._reload()
                 self._loaded = {path: seen.get(path, stamp) for path, stamp in self._state().items()}
 
     async def _reload(self) -> None:
         try:
-            self._gateway.catalog = await asyncio.to_thread(load, self._path)
+            self._gateway.use(await asyncio.to_thread(load, self._path))
         except ConfigError as error:
             self._telemetry.event("error", "the config was not reloaded, and the old one stays", problem=str(error))
         else:

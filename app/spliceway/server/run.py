@@ -1,41 +1,29 @@
-"""The running proxy: listening, background work, signals and a graceful stop."""
+"""The running proxy: listening, background work and a graceful stop."""
 
 import asyncio
-import gc
-import signal
 import socket
 import sys
-from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Coroutine
 from time import monotonic
 
-import uvicorn
-from uvicorn.loops.auto import auto_loop_factory
+import httpx2 as httpx
 
 from spliceway.config.loading import from_settings
 from spliceway.config.settings import Settings
-from spliceway.core.failure import ApiError
 from spliceway.errors import ConfigError
+from spliceway.relay.services import Services
+from spliceway.routing.failure import ApiError
+from spliceway.routing.health import HealthRegistry
 from spliceway.server.access import Access
 from spliceway.server.app import App
-from spliceway.server.connection import Connection
 from spliceway.server.gateway import Gateway
 from spliceway.server.reload import Reloader
-from spliceway.services import Services
-from spliceway.telemetry import Telemetry
+from spliceway.server.uvicorn_server import BACKLOG, HttpServer
+from spliceway.telemetry.hub import Telemetry
+from spliceway.upstream.client import UpstreamClient
 
-CLIENT_KEEP_ALIVE = 120
-"""Longer than that of SDKs and load balancers, so that it is never we who close a connection as it is reused."""
-BACKLOG = 4096
 STUCK_SECONDS = 600
 """A client that takes none of what is waiting for it for this long has left."""
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """`serve` below handles them, since uvicorn's own stop would cut streams without a word."""
-        yield
 
 
 class Proxy:
@@ -43,34 +31,36 @@ class Proxy:
 
     port: int
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, transport: httpx.AsyncBaseTransport | None = None) -> None:
+        """`transport`, if given, takes every upstream call in place of the network."""
+        self.settings, self._transport = settings, transport
         self._access = Access(settings)
         self._catalog = from_settings(settings)
         self._reloader: Reloader | None = None
         self._stop_by = 0.0
 
     async def start(self) -> None:
-        settings = self.settings
+        settings, health = self.settings, HealthRegistry()
         listener = _listen(settings.host, settings.port)
         self.port = listener.getsockname()[1]
-        services = self.services = Services(settings)
-        gateway = self.gateway = Gateway(settings, services, self._catalog)
-        self.telemetry = Telemetry(settings, services.health, lambda: gateway.catalog.chains(), gateway.running.__len__)
-        gateway.finished = self.telemetry.finished_soon
-        services.trace = self.telemetry.trace_attempt if self.telemetry.tracing else None
-        self._app = App(gateway, self._access, self.telemetry)
-        self._server = _Server(_uvicorn_config(self._app))
-        self._chores = [asyncio.create_task(self._close_slow_senders())]
+        telemetry = self.telemetry = Telemetry(
+            settings, health, lambda: self.gateway.catalog.chains(), lambda: len(self.gateway.running)
+        )
+        trace = telemetry.trace_attempt if telemetry.tracing else None
+        self.services = Services(settings, UpstreamClient(self._transport), health, trace)
+        self.gateway: Gateway = Gateway(self.services, self._catalog, telemetry.finished_soon)
+        self._app = App(self.gateway, self._access, telemetry)
+        self._server = HttpServer(self._app, settings.request_timeout)
+        self._chores: list[asyncio.Task[None]] = []
         if settings.config and not settings.chain:
-            self._reloader = Reloader(settings.config, gateway, self.telemetry)
+            self._reloader = Reloader(settings.config, self.gateway, telemetry)
             self._chores.append(asyncio.create_task(self._reloader.run()))
         if settings.redis_url:
             self._chores.append(asyncio.create_task(self._cluster(settings.redis_url.get_secret_value())))
-        self._serving = asyncio.create_task(self._server.serve([listener]))
+        self._serving = asyncio.create_task(self._server.serve_on(listener))
         for warning in self._catalog.warnings:
-            self.telemetry.event("warning", warning)
-        self.telemetry.event("info", "listening", url=self.url)
+            telemetry.event("warning", warning)
+        telemetry.event("info", "listening", url=self.url)
 
     @property
     def url(self) -> str:
@@ -83,7 +73,7 @@ class Proxy:
 
     def reload(self) -> None:
         if self._reloader:
-            self._reloader.asked.set()
+            self._reloader.ask()
 
     def hurry(self) -> None:
         """End the grace period now."""
@@ -91,22 +81,19 @@ class Proxy:
 
     async def stop(self) -> None:
         """New requests are still served meanwhile: a load balancer takes a moment to notice /readyz."""
-        running = self.gateway.running
-        self._app.draining, self._stop_by = True, monotonic() + self.settings.grace
+        running, self._stop_by = self.gateway.running, monotonic() + self.settings.grace
+        self._app.drain()
         self.telemetry.event("info", "stopping", running=len(running), grace=self.settings.grace)
-        self._server.server_state.lame_duck = True
-        for connection in self._connections():
-            connection.retire(within=0)
-        while (running and monotonic() < self._stop_by) or not self._server.started:
+        while running and monotonic() < self._stop_by:
             await asyncio.sleep(0.02)
-        self._server.should_exit = True
+        await self._server.stop()
         while not self._serving.done():
             for client in list(running) if monotonic() >= self._stop_by else ():
                 client.abort(ApiError(503, "The proxy is shutting down.", "shutting_down", retry_after=0))
             await asyncio.wait([self._serving], timeout=0.02)
         for chore in self._chores:
             chore.cancel()
-        await asyncio.wait(self._chores)
+        await asyncio.gather(*self._chores, return_exceptions=True)
         await self.services.upstream.close()
         self.telemetry.close()
 
@@ -122,17 +109,6 @@ class Proxy:
         except ValueError:
             raise ConfigError("SPLICEWAY_REDIS_URL must be a redis://, rediss:// or unix:// URL.") from None
 
-    def _connections(self) -> list[Connection]:
-        return [c for c in self._server.server_state.connections if isinstance(c, Connection)]
-
-    async def _close_slow_senders(self) -> None:
-        limit = self.settings.request_timeout
-        while True:
-            await asyncio.sleep(min(1, limit / 2))
-            for connection in self._connections():
-                if connection.waiting_since and monotonic() - connection.waiting_since > limit:
-                    connection.transport.abort()
-
 
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -145,61 +121,3 @@ def _listen(host: str, port: int) -> socket.socket:
     if sys.platform == "linux":
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STUCK_SECONDS * 1000)
     return listener
-
-
-def _uvicorn_config(app: App) -> uvicorn.Config:
-    return uvicorn.Config(
-        app,
-        http=Connection,
-        ws="none",
-        interface="asgi3",
-        lifespan="off",
-        log_config=None,
-        log_level="warning",
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        backlog=BACKLOG,
-        timeout_keep_alive=CLIENT_KEEP_ALIVE,
-        timeout_graceful_shutdown=3,
-    )
-
-
-async def serve(proxy: Proxy) -> None:
-    """Run a started proxy until SIGTERM or SIGINT. A second one ends the grace period."""
-    stopping, loop = asyncio.Event(), asyncio.get_running_loop()
-
-    def on_stop() -> None:
-        proxy.hurry()
-        stopping.set()
-
-    # On Windows there are no such handlers, and Ctrl-C stops the process at once.
-    with suppress(NotImplementedError):
-        loop.add_signal_handler(signal.SIGTERM, on_stop)
-        loop.add_signal_handler(signal.SIGINT, on_stop)
-        loop.add_signal_handler(signal.SIGHUP, proxy.reload)
-        _raise_file_limit()
-    # What exists now lives for ever, and a request frees its own objects, so the collector has little to find.
-    gc.freeze()
-    # Failed attempts and old configs do leave cycles. By default those would wait for two million more objects.
-    gc.set_threshold(20_000, 1, 1)
-    # While a thread fits a large body, the event loop waits this long for its turn after every system call.
-    sys.setswitchinterval(0.0005)
-    # Freeing one large block tells glibc to keep such blocks, and not fault in new pages for every large body.
-    bytes(4 << 20)
-    await stopping.wait()
-    await proxy.stop()
-
-
-def _raise_file_limit() -> None:
-    """A stream takes two sockets, and the usual soft limit is 1,024."""
-    import resource
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(1 << 16, hard if hard > 0 else 1 << 16)), hard))
-
-
-def run_loop(main: Coroutine[None, None, None]) -> None:
-    with asyncio.Runner(loop_factory=auto_loop_factory()) as runner:
-        runner.run(main)

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from spliceway.config.target import Target
-from spliceway.core.health import Health
-from spliceway.core.record import Record
-from spliceway.telemetry.report import Attempt, Report, label, plain
+from spliceway.config.target import Chain, Target
+from spliceway.routing.health import HealthRegistry
+from spliceway.telemetry.record import Record
+from spliceway.telemetry.report import AttemptReport, Report, label, plain
 
 WINDOWS = (300, 3600, 86_400)
 """Seconds. Each is cut into `BARS` bars, and every bar is a whole number of the shortest."""
@@ -21,7 +21,7 @@ Tally = Counter[tuple[str, str]]
 
 
 class Board:
-    def __init__(self, health: Health) -> None:
+    def __init__(self, health: HealthRegistry) -> None:
         self._health = health
         self._started = time.monotonic()
         self._tick = 0
@@ -29,7 +29,7 @@ class Board:
         """The tally of the current tick, which reaches the bars when it ends or is looked at."""
         self._bars: dict[int, dict[int, Tally]] = {window: {} for window in WINDOWS}
         self._failovers: deque[Report] = deque(maxlen=MAX_FAILOVERS)
-        self._last_failures: dict[str, tuple[datetime, Attempt]] = {}
+        self._last_failures: dict[str, tuple[datetime, AttemptReport]] = {}
         self._refusing: set[str] = set()
 
     def add(self, record: Record, entry: Report, model: str, writer: str) -> None:
@@ -63,7 +63,7 @@ class Board:
                 del bars[old]
         self._fresh.clear()
 
-    def snapshot(self, chains: Mapping[str, list[Target]], running: int, window: int, now: float) -> dict[str, object]:
+    def snapshot(self, chains: Mapping[str, Chain], running: int, window: int, now: float) -> dict[str, object]:
         self._settle()
         step = window // BARS
         last = int(now // step)
@@ -82,31 +82,31 @@ class Board:
             "failovers": list(self._failovers),
         }
 
-    def _chains(self, chains: Mapping[str, list[Target]], total: Tally, now: float) -> list[dict[str, object]]:
+    def _chains(self, chains: Mapping[str, Chain], total: Tally, now: float) -> list[dict[str, object]]:
         """An alias shares its model's chain and figures, so the two are shown as one."""
         names: defaultdict[str, list[str]] = defaultdict(list)
         for name, chain in chains.items():
-            names[chain[0].name].append(name)
+            names[chain.requested.name].append(name)
         requests: Counter[str] = Counter()
         for (model, _), count in total.items():
             requests[model] += count
         shown: list[dict[str, object]] = []
         for primary, group in names.items():
             chain = chains[group[0]]
-            model = label(chain[0])
+            model = label(chain.requested)
             shown.append(
                 {
                     "name": plain(primary),
                     "aliases": [plain(name) for name in group if name != primary],
                     "requests": requests[model],
                     "failed": total[model, ""],
-                    "targets": [self._target(target, total[model, label(target)], now) for target in chain],
+                    "targets": [self._target(target, total[model, label(target)], now) for target in chain.targets],
                 }
             )
         return shown
 
     def _target(self, target: Target, answered: int, now: float) -> dict[str, object]:
-        breaker, name = self._health.of(target), label(target)
+        breaker, name = self._health.of(target).breaker, label(target)
         failure = None
         if name in self._last_failures:
             when, last = self._last_failures[name]

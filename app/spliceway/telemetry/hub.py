@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from spliceway.config.settings import Settings
-from spliceway.config.target import Target
-from spliceway.core.health import Breaker, Health
-from spliceway.core.record import AttemptRecord, Record
+from spliceway.config.target import Chain
+from spliceway.routing.breaker import Breaker
+from spliceway.routing.health import HealthRegistry
 from spliceway.telemetry import libraries
 from spliceway.telemetry.board import WINDOWS, Board
 from spliceway.telemetry.log import Log
 from spliceway.telemetry.metrics import Metrics
+from spliceway.telemetry.record import AttemptRecord, Record
 from spliceway.telemetry.report import Level, label, plain, report
 
 if TYPE_CHECKING:
@@ -29,8 +30,8 @@ class Telemetry:
     def __init__(
         self,
         settings: Settings,
-        health: Health,
-        chains: Callable[[], dict[str, list[Target]]],
+        health: HealthRegistry,
+        chains: Callable[[], dict[str, Chain]],
         running: Callable[[], int],
     ) -> None:
         self._health, self._chains, self._running = health, chains, running
@@ -38,7 +39,7 @@ class Telemetry:
         self._waiting: list[Record] = []
         self._bridge = libraries.Bridge(self.event)
         logging.root.addHandler(self._bridge)
-        health.listeners.append(self._breaker_changed)
+        health.listen(self._breaker_changed)
         self._tracer = self._start_tracer() if _traces_wanted() else None
         self.tracing = self._tracer is not None
 
@@ -54,8 +55,8 @@ class Telemetry:
 
     def finished(self, record: Record) -> None:
         entry = report(record)
-        model = label(record.primary) if record.primary else ""
-        writer = model if record.writer is record.primary or not record.writer else label(record.writer)
+        model = label(record.requested) if record.requested else ""
+        writer = model if record.writer is record.requested or not record.writer else label(record.writer)
         if self._tracer:
             entry.trace_id = self._tracer.finish(record, entry)
         self._log.request(entry)
@@ -73,7 +74,11 @@ class Telemetry:
         self._catch_up()
         chains = self._chains()
         self._metrics.declare(chains)
-        states = {label(target): self._health.of(target).state for chain in chains.values() for target in chain}
+        states = {
+            label(target): self._health.of(target).breaker.state
+            for chain in chains.values()
+            for target in chain.targets
+        }
         return self._metrics.exposition(states, self._running(), self._log.writer.dropped)
 
     def status(self, window: int = WINDOWS[0]) -> bytes:
@@ -96,7 +101,7 @@ class Telemetry:
     def _breaker_changed(self, breaker: Breaker, seconds: float) -> None:
         # Of the id's URL only the endpoint is shown, because a base URL can hold a secret.
         name, _, url = breaker.id.rpartition(" ")
-        target = next((t for chain in self._chains().values() for t in chain if t.name == name), None)
+        target = next((t for chain in self._chains().values() for t in chain.targets if t.name == name), None)
         fields = {"target": plain(name)}
         if target and url != target.base_url and url.startswith(target.base_url):
             fields["endpoint"] = url.removeprefix(target.base_url)

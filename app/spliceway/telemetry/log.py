@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from spliceway.config.settings import Settings
-from spliceway.telemetry.report import Attempt, Level, Report, plain
+from spliceway.telemetry.report import AttemptReport, Level, Report, plain
 
 STDERR = 2
 BATCH_SECONDS = 0.05
@@ -29,7 +29,7 @@ class Log:
         self._colour = terminal and not os.environ.get("NO_COLOR")
         levels = list(_COLOURS)
         self._levels = frozenset(levels[levels.index(settings.log_level) :])
-        self.writer = Writer(fd)
+        self.writer = LineWriter(fd)
 
     def request(self, entry: Report) -> None:
         if entry.level in self._levels:
@@ -71,7 +71,7 @@ def _request(entry: Report) -> str:
     return "\n".join(lines)
 
 
-def _attempt(attempt: Attempt) -> str:
+def _attempt(attempt: AttemptReport) -> str:
     parts = (
         attempt.target,
         attempt.key and f"key {attempt.key}",
@@ -87,7 +87,7 @@ def _attempt(attempt: Attempt) -> str:
     return "  ".join(str(part) for part in parts if part)
 
 
-class Writer:
+class LineWriter:
     """Batches lines into one write. When the reader stalls, it drops new lines and counts them."""
 
     def __init__(self, fd: int) -> None:

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from typing import TYPE_CHECKING, get_args
 
-from spliceway.config.target import Target
-from spliceway.core.failure import Kind
-from spliceway.core.health import State
-from spliceway.core.record import Record
-from spliceway.telemetry.report import Attempt, Level, Outcome, Report, Tokens, label
+from spliceway.config.target import Chain
+from spliceway.routing.breaker import State
+from spliceway.routing.failure import Kind
+from spliceway.telemetry.record import Record
+from spliceway.telemetry.report import AttemptReport, Level, Outcome, Report, Tokens, label
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
@@ -95,7 +95,7 @@ class Metrics:
             else:
                 self._add_attempt(attempt, label(record.attempts[index].target), "fallback", entry.stream)
 
-    def _add_attempt(self, attempt: Attempt, target: str, role: str, stream: bool) -> None:
+    def _add_attempt(self, attempt: AttemptReport, target: str, role: str, stream: bool) -> None:
         self.attempts.values[target, attempt.outcome, attempt.kind or ""] += 1
         if stream and attempt.first_output_ms is not None:
             self.target_first_token.observe(target, attempt.first_output_ms)
@@ -112,13 +112,14 @@ class Metrics:
                 values[target, role, "cache_read"] += tokens.cache_read
                 values[target, role, "cache_write"] += tokens.cache_write
 
-    def declare(self, chains: Mapping[str, list[Target]]) -> None:
+    def declare(self, chains: Mapping[str, Chain]) -> None:
         """Starts each series at 0. Prometheus sees no increase in one that first appears at 1."""
         for level in get_args(Level):
             self.events.declare(level)
         roles = set()
         for chain in chains.values():
-            model, *fallbacks = map(label, chain)
+            model = label(chain.requested)
+            fallbacks = [label(target) for target in chain.targets if target is not chain.requested]
             roles |= {(model, "primary"), *((target, "fallback") for target in fallbacks)}
             for outcome in get_args(Outcome):
                 self.requests.declare(model, outcome)

@@ -6,10 +6,10 @@ from typing import Literal
 from msgspec import Struct
 
 from spliceway.config.target import Target
-from spliceway.core.failure import Kind
-from spliceway.core.frames import Usage
-from spliceway.core.policy import REFUSALS
-from spliceway.core.record import AttemptRecord, Record
+from spliceway.dialects.frames import Usage
+from spliceway.routing.failure import Kind
+from spliceway.routing.policy import REFUSALS
+from spliceway.telemetry.record import AttemptRecord, Record
 
 Level = Literal["info", "warning", "error"]
 Outcome = Literal["ok", "failed", "refused", "rejected", "client_left", "shutdown"]
@@ -28,7 +28,7 @@ class Tokens(Struct, omit_defaults=True, gc=False):
     output: int = 0
 
 
-class Attempt(Struct, omit_defaults=True, gc=False):
+class AttemptReport(Struct, omit_defaults=True, gc=False):
     target: str
     outcome: str
     start_ms: int
@@ -59,7 +59,7 @@ class Report(Struct, omit_defaults=True, gc=False):
     status: int
     stream: bool
     duration_ms: int
-    attempts: list[Attempt]
+    attempts: list[AttemptReport]
     first_output_ms: int | None = None
     model: str | None = None
     served_by: str | None = None
@@ -95,7 +95,7 @@ def report(record: Record) -> Report:
         _ms(record.ended - record.started),
         attempts,
         None if record.first_output is None else _ms(record.first_output - record.started),
-        plain(record.primary.name) if record.primary else None,
+        plain(record.requested.name) if record.requested else None,
         plain(record.writer.name) if record.writer else None,
         record.code and plain(record.code),
     )
@@ -104,8 +104,8 @@ def report(record: Record) -> Report:
     return entry
 
 
-def _attempt(record: AttemptRecord, request: Record) -> Attempt:
-    return Attempt(
+def _attempt(record: AttemptRecord, request: Record) -> AttemptReport:
+    return AttemptReport(
         plain(record.target.name),
         record.outcome,
         _ms(record.started - request.started),

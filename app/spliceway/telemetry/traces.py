@@ -14,8 +14,8 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Span, SpanKind, StatusCode, format_trace_id, set_span_in_context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from spliceway.core.record import AttemptRecord, Record
-from spliceway.telemetry.report import Attempt, Report, label, plain
+from spliceway.telemetry.record import AttemptRecord, Record
+from spliceway.telemetry.report import AttemptReport, Report, label, plain
 
 CLOSE_SECONDS = 2
 _PROVIDER_NAMES = {
@@ -126,7 +126,7 @@ def _describe_request(span: Span, entry: Report) -> None:
         span.set_status(StatusCode.ERROR, entry.message)
 
 
-def _describe_attempt(span: Span, attempt: Attempt) -> None:
+def _describe_attempt(span: Span, attempt: AttemptReport) -> None:
     attributes: _Attributes = {
         "http.response.status_code": attempt.status,
         "error.type": attempt.kind and attempt.kind.value,

@@ -1,1 +1,78 @@
 """Anthropic Messages."""
+
+from urllib.parse import urljoin
+
+from spliceway.dialects import needs
+from spliceway.dialects.anthropic import tokens
+from spliceway.dialects.anthropic.adapt import adapt
+from spliceway.dialects.anthropic.build import build
+from spliceway.dialects.anthropic.parse import parse
+from spliceway.dialects.anthropic.reader import AnthropicReader
+from spliceway.dialects.anthropic.writer import AnthropicWriter
+from spliceway.dialects.dialect import ClientDialect, openai_error
+from spliceway.dialects.draft import Draft
+from spliceway.dialects.pins import Pin, check_pins
+from spliceway.dialects.request import Request
+from spliceway.dialects.values import dig
+from spliceway.routing.failure import ApiError
+from spliceway.wire import Json
+
+VERSION = "2023-06-01"
+_PINS = (
+    Pin("container", "the container"),
+    Pin("thread", "the thread", records_turns=True),
+    Pin("resumption", "the resumption token", records_turns=True),
+)
+_ERROR_TYPES = {
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    503: "overloaded_error",
+    504: "timeout_error",
+    529: "overloaded_error",
+}
+
+
+class Anthropic(ClientDialect):
+    name = "anthropic"
+    path = "/messages"
+    reader, writer = AnthropicReader, AnthropicWriter
+    parse, build, adapt = staticmethod(parse), staticmethod(build), staticmethod(adapt)
+    key_header = "x-api-key"
+    header_prefixes = ("anthropic-",)
+    side_paths = {"/messages/count_tokens": tokens.estimate}  # noqa: RUF012
+    limit_fields = ("max_tokens",)
+    continues_last_turn = True
+    has_free_text_calls = False
+
+    def url(self, draft: Draft) -> str:
+        base, path = draft.target.base_url, draft.quirks.messages_path
+        return urljoin(base + "/", path) if path else base + self.path
+
+    def headers(self, draft: Draft, passed: dict[str, str]) -> dict[str, str]:
+        if draft.translated or "anthropic-version" not in passed:
+            passed["anthropic-version"] = VERSION
+        return passed
+
+    def check_state(self, draft: Draft) -> None:
+        check_pins(draft, _PINS)
+
+    def schema(self, request: Request) -> object | None:
+        return needs.schema_of(dig(request.get("output_config"), "format") or request.get("output_format"))
+
+    def follows_tool_result(self, request: Request) -> bool:
+        return bool(dig(request.get("messages"), -1, "content", 0, "type") == "tool_result")
+
+    def error_body(self, error: ApiError) -> Json:
+        body = openai_error(error)["error"]
+        body["type"] = _ERROR_TYPES.get(error.status, "api_error" if error.status >= 500 else "invalid_request_error")
+        if error.code == "context_length_exceeded" and "prompt is too long" not in error.message:
+            # This API has no code for it: its clients compact their history when they see these words.
+            body["message"] = f"prompt is too long: {error.message}"
+        return {"type": "error", "error": body}
+
+
+DIALECT = Anthropic()

@@ -1,11 +1,12 @@
 """Edit a Messages body, the client's own or a translated one, to suit the target's quirks."""
 
-from spliceway.core.wire import Json
 from spliceway.dialects import fields
-from spliceway.dialects.anthropic.history import fit_history, loop_lacks_thinking
+from spliceway.dialects.anthropic.history import OUTLINE, fit_history, loop_lacks_thinking
 from spliceway.dialects.anthropic.parse import BUILT_IN
-from spliceway.dialects.draft import Draft, dicts, present
+from spliceway.dialects.draft import Draft
 from spliceway.dialects.tail import fit_tail
+from spliceway.dialects.values import dicts, present
+from spliceway.wire import Json
 
 COMMON = fields.names(
     """model messages system stream max_tokens temperature top_p top_k stop_sequences tools tool_choice thinking
@@ -19,13 +20,13 @@ def adapt(draft: Draft) -> None:
     if draft.rest:
         draft.fields.pop("output_format", None)
         draft.nest("output_config", "format", None)
-    if not draft.direct:
+    if not draft.own_request:
         schema = bool(draft.mapping("output_config").get("format")) or draft.filled("output_format")
         fields.check_needs(draft, forced=forced, schema=schema)
     if not draft.native_tools and not draft.translated and draft.filled("tools"):
         _keep_functions(draft)
     fit_history(draft)
-    fit_tail(draft, "messages", forced=forced)
+    fit_tail(draft, draft.history(OUTLINE), forced=forced)
     fields.fit_limit(draft, "max_tokens")
     if fields.limit_too_high(draft, "max_tokens"):
         draft.fields["max_tokens"] = fields.SAFE_LIMIT
@@ -35,10 +36,8 @@ def adapt(draft: Draft) -> None:
 
 
 def _keep_functions(draft: Draft) -> None:
-    raw, choice = draft.fields["tools"], draft.mapping("tool_choice")
-    tools = draft.objects("tools")
+    tools, choice = draft.objects("tools"), draft.mapping("tool_choice")
     kept = [tool for tool in tools if tool.get("type") in (None, "custom")]
-    draft.fields["tools"] = raw
     if len(kept) == len(tools):
         return
     if any(str(tool.get("type")).startswith(BUILT_IN) for tool in tools):
@@ -56,7 +55,7 @@ def _keep_functions(draft: Draft) -> None:
 def _fit_thinking(draft: Draft, forced: bool) -> bool:
     """Returns whether the client asked for thinking and gets it."""
     asked, effort = draft.mapping("thinking"), draft.mapping("output_config").get("effort")
-    thinking, wanted = (asked, effort) if draft.direct else _accepted(draft, asked, effort)
+    thinking, wanted = (asked, effort) if draft.own_request else _accepted(draft, asked, effort)
     if thinking.get("type") == "enabled":
         thinking = _within_budget(draft, thinking, forced)
     elif draft.prefilled and thinking.get("type") == "adaptive":
@@ -99,8 +98,8 @@ def _within_budget(draft: Draft, thinking: Json, forced: bool) -> Json:
     """Thinking on a budget rules out much else, and it is the part that does not change what is asked."""
     if draft.rest or draft.prefilled or (draft.target.preset and loop_lacks_thinking(draft)):
         return {}
-    if draft.direct or forced:
-        return thinking if draft.direct else {}
+    if draft.own_request or forced:
+        return thinking if draft.own_request else {}
     limit, budget = draft.get("max_tokens"), thinking.get("budget_tokens")
     if not isinstance(limit, int) or not isinstance(budget, int) or budget < limit:
         return thinking
@@ -108,9 +107,9 @@ def _within_budget(draft: Draft, thinking: Json, forced: bool) -> Json:
 
 
 def _fit_sampling(draft: Draft, thinking: bool) -> None:
-    if draft.quirks.sampling == "never" or not draft.direct:
+    if draft.quirks.sampling == "never" or not draft.own_request:
         fields.fit_sampling(draft, thinking)
-    if draft.direct or "temperature" not in draft.fields:
+    if draft.own_request or "temperature" not in draft.fields:
         return
     temperature = draft.get("temperature")
     if isinstance(temperature, int | float) and temperature > 1:

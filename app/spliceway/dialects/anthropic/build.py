@@ -2,13 +2,14 @@
 
 from base64 import b64decode
 
-from spliceway.core.wire import Json
 from spliceway.dialects import fields
-from spliceway.dialects.draft import Draft, invalid, present, unfit
+from spliceway.dialects.draft import Draft, unfit
 from spliceway.dialects.prompt import Format, Media, Part, Prompt, Text, Thought, ToolCall, ToolResult
 from spliceway.dialects.schemas import Closed
 from spliceway.dialects.tail import NUDGE
 from spliceway.dialects.tools import Toolbox, arguments_object, parameters
+from spliceway.dialects.values import invalid, present
+from spliceway.wire import Json
 
 # Messages requires a limit. This one is for a model whose ceiling is not known.
 DEFAULT_LIMIT = 32_000
@@ -157,7 +158,7 @@ def _format(form: Format, draft: Draft) -> Json | None:
     if closed.impossible:
         unfit("it cannot enforce a schema that is recursive or has open objects")
     if closed.loosened:
-        if form.strict and not draft.home:
+        if form.strict and not draft.holds_state:
             unfit("it cannot enforce the bounds in a strict schema")
         draft.note("the schema's bounds are described, not enforced")
     return {"type": "json_schema", "schema": closed.schema}

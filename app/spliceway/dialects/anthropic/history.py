@@ -1,131 +1,132 @@
 """Make a Messages history acceptable to a provider that did not write all of it."""
 
-from collections.abc import Iterator
+from typing import Any, TypedDict
 
-from msgspec import Struct
+from msgspec import Raw
 from msgspec.json import Decoder
 
-from spliceway.core.wire import Json
 from spliceway.dialects import fields
 from spliceway.dialects.anthropic.parse import is_hosted
-from spliceway.dialects.draft import Draft, Skimmed, dicts
-from spliceway.dialects.needs import dig
-from spliceway.dialects.tools import ID_FORMS, CallIds
+from spliceway.dialects.draft import Draft
+from spliceway.dialects.history import History, Outline
+from spliceway.dialects.tools import CallIds
+from spliceway.dialects.values import dicts, dig
+from spliceway.wire import Json
 
 _THINKING = ("thinking", "redacted_thinking")
 _NEEDS = {"image": "images", "document": "files"}
 
 
-class _Block(Struct, gc=False):
-    type: str = ""
-    id: str = ""
-    signature: str = ""
-    data: str = ""
+class _Source(TypedDict, total=False):
+    file_id: Any
 
 
-class _Message(Skimmed):
-    content: list[_Block] | str = ""
+class _Block(TypedDict, total=False):
+    type: str
+    id: Any
+    tool_use_id: Any
+    signature: Any
+    data: Any
+    file_id: Any
+    source: _Source | str
+    citations: Raw
+    content: Raw
 
 
-_SKIM = Decoder(list[_Message])
+class _Message(TypedDict, total=False):
+    role: Any
+    content: list[_Block] | str
+
+
+OUTLINE = Outline("messages", Decoder(list[_Message]))
+
+_Place = tuple[int, int, Json]
+"""A message's index, a block's index in it, and the block in outline."""
 
 
 def fit_history(draft: Draft) -> None:
-    if _is_fine(draft):
+    history = draft.history(OUTLINE)
+    places = [
+        (index, place, block)
+        for index, message in enumerate(history.turns)
+        if type(content := message.get("content")) is list
+        for place, block in enumerate(content)
+        if type(block) is dict
+    ]
+    _fit_ids(history, places, CallIds("nine" if draft.quirks.tool_ids == "nine" else "word", distinct=True))
+    # What the requested model wrote itself needs no look, unless it is thinking, which may hold a tag.
+    doubtful = (
+        [each for each in places if each[2].get("type") in _THINKING]
+        if draft.own_request and draft.holds_state
+        else places
+    )
+    if unwanted := [each for each in doubtful if not _fit_block(draft, history, each)]:
+        _remove(history, unwanted)
+
+
+def _fit_ids(history: History, places: list[_Place], ids: CallIds) -> None:
+    if ids.all_fit([block.get("id") for _, _, block in places if block.get("type") == "tool_use"]):
         return
-    ids = CallIds("nine" if draft.quirks.tool_ids == "nine" else "word")
-    kept: list[Json] = []
-    for message in draft.objects("messages"):
-        if blocks := dicts(message.get("content")):
-            if message.get("role") == "assistant":
-                ids.turn()
-            message["content"] = [block for block in blocks if _fit_block(draft, block, ids)]
-            if not message["content"]:
-                continue
-        kept.append(message)
-    if kept:
-        draft.fields["messages"] = kept
+    for index, place, block in places:
+        if place == 0 and history.turns[index].get("role") == "assistant":
+            ids.turn()
+        key, remap = ("id", ids.call) if block.get("type") == "tool_use" else ("tool_use_id", ids.result)
+        own = block.get("type") in ("tool_use", "tool_result")
+        if own and isinstance(id := block.get(key), str) and (new := remap(id)) != id:
+            history.edit(index)["content"][place][key] = new
 
 
-def _is_fine(draft: Draft) -> bool:
-    """Whether the history can go as it is, judged without decoding its blocks' text."""
-    messages = draft.skim("messages", _SKIM)
-    if messages is None or (not draft.direct and (draft.quirks.lacks or b'"file_id"' in draft.request.body)):
-        return False
-    ids: list[str] = []
-    for message in messages:
-        if type(message.content) is list:
-            for block in message.content:
-                kind = block.type
-                if kind == "tool_use":
-                    ids.append(block.id)
-                elif kind in _THINKING:
-                    if not draft.owns(block.signature or block.data):
-                        return False
-                elif kind != "text" and kind != "tool_result" and not draft.home:
-                    return False
-    return len(set(ids)) == len(ids) and all(map(ID_FORMS["word"].fullmatch, ids))
-
-
-def _fit_block(draft: Draft, block: Json, ids: CallIds) -> bool:
+def _fit_block(draft: Draft, history: History, at: _Place) -> bool:
     """Edits a block, and returns whether it stays."""
+    index, place, block = at
     kind = str(block.get("type"))
-    if kind == "tool_use" and isinstance(block.get("id"), str):
-        block["id"] = ids.call(block["id"])
-    elif kind == "tool_result" and isinstance(block.get("tool_use_id"), str):
-        block["tool_use_id"] = ids.result(block["tool_use_id"])
-        for inner in dicts(block.get("content")):
-            _check_media(draft, inner)
-    elif kind in _THINKING:
-        return _fit_thinking(draft, block)
-    elif is_hosted(kind) and not draft.home:
+    if kind in _THINKING:
+        key = "signature" if kind == "thinking" else "data"
+        if (seal := _seal(draft, kind, block.get(key))) is None:
+            draft.note("left out earlier reasoning")
+            return False
+        if seal != block.get(key):
+            history.edit(index)["content"][place][key] = seal
+    elif kind == "text":
+        # A citation of a search result holds an index that only its provider can read.
+        if "citations" in block and not draft.holds_state:
+            del history.edit(index)["content"][place]["citations"]
+    elif is_hosted(kind) and not draft.holds_state:
         draft.note("left out earlier hosted tool calls")
         return False
-    elif kind == "text":
-        if not draft.home:
-            # A citation of a search result holds an index that only its provider can read.
-            block.pop("citations", None)
-    else:
-        _check_media(draft, block)
+    elif kind != "tool_use":
+        for each in dicts(block.get("content")) if kind == "tool_result" else [block]:
+            fields.check_lacks(draft, _NEEDS.get(str(each.get("type")), ""))
+            fields.check_file(draft, dig(each, "source", "file_id") or each.get("file_id"))
     return True
 
 
-def _check_media(draft: Draft, block: Json) -> None:
-    fields.check_lacks(draft, _NEEDS.get(str(block.get("type")), ""))
-    fields.check_file(draft, dig(block, "source", "file_id") or block.get("file_id"))
+def _seal(draft: Draft, kind: str, held: Any) -> str | None:
+    """What to send for the signature or data that the client holds. None if the block must go."""
+    if draft.owns(held):
+        return str(held)
+    seal = draft.unseal(held)
+    if seal and seal.kind == ("signature" if kind == "thinking" else "redacted"):
+        return seal.value
+    return "" if kind == "thinking" and draft.quirks.reasoning_history == "require" else None
 
 
-def _fit_thinking(draft: Draft, block: Json) -> bool:
-    key, kind = ("signature", "signature") if block["type"] == "thinking" else ("data", "redacted")
-    if draft.owns(block.get(key)):
-        return True
-    seal = draft.unseal(block.get(key))
-    if seal and seal.kind == kind:
-        block[key] = seal.value
-        return True
-    if key == "signature" and draft.quirks.reasoning_history == "require":
-        block[key] = ""
-        return True
-    draft.note("left out earlier reasoning")
-    return False
+def _remove(history: History, unwanted: list[_Place]) -> None:
+    """Take blocks out, and with them any message that is left empty."""
+    for index, place, _ in reversed(unwanted):
+        del history.edit(index)["content"][place]
+    emptied = {index for index, _, _ in unwanted if not history.turns[index]["content"]}
+    if emptied and len(emptied) < len(history.turns):
+        history.arrange(index for index in range(len(history.turns)) if index not in emptied)
 
 
 def loop_lacks_thinking(draft: Draft) -> bool:
     """Whether a tool loop is under way whose first step does not open with thinking."""
     first = None
-    for role, kinds in _outline(draft):
-        if role == "assistant":
+    for message in reversed(draft.history(OUTLINE).turns):
+        kinds = [block.get("type") for block in dicts(message.get("content"))]
+        if message.get("role") == "assistant":
             first = kinds
         elif "tool_result" not in kinds:
             break
     return first is not None and "tool_use" in first and first[0] not in _THINKING
-
-
-def _outline(draft: Draft) -> Iterator[tuple[object, list[object]]]:
-    """Each message's role and the types of its blocks, last first."""
-    if (skimmed := draft.skim("messages", _SKIM)) is not None:
-        for seen in reversed(skimmed):
-            yield seen.role, [block.type for block in seen.content] if isinstance(seen.content, list) else []
-    else:
-        for message in reversed(draft.objects("messages")):
-            yield message.get("role"), [block.get("type") for block in dicts(message.get("content"))]

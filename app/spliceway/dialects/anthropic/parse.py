@@ -6,12 +6,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.json import Decoder
 
-from spliceway.core.wire import Json
 from spliceway.dialects import fields
-from spliceway.dialects.draft import invalid, read
 from spliceway.dialects.fields import COUNT, OBJECT
 from spliceway.dialects.prompt import Choice, Format, Media, Prompt, Text, Thought, Tool, ToolCall, ToolResult
-from spliceway.dialects.request import Request
+from spliceway.dialects.request import Request, read
+from spliceway.dialects.values import invalid
+from spliceway.wire import Json
 
 _HANDLED = fields.names(
     """model stream messages system tools tool_choice max_tokens stop_sequences thinking output_config output_format
@@ -101,7 +101,7 @@ def parse(request: Request) -> Prompt:
     prompt.stop = read(request, "stop_sequences", _STOP) or []
     prompt.effort = output.effort
     fields.read_thinking(read(request, "thinking", OBJECT) or {}, prompt)
-    fields.read_common(request, prompt, _HANDLED)
+    fields.read_common(request, prompt, _HANDLED, shared=frozenset())
     return prompt
 
 

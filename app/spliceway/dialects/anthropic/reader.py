@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from spliceway.core import wire
-from spliceway.core.failure import Fault, Kind
-from spliceway.core.frames import BUSY, HELD, IDLE, LIVE, Call, Fragment, Frame, Native, Seal, Usage
+from spliceway import wire
+from spliceway.dialects.frames import BUSY, HELD, IDLE, LIVE, Call, Ending, Fragment, Frame, Native, Seal, Usage
 from spliceway.dialects.reader import Reader, count, reported, string
+from spliceway.routing.failure import Fault, Kind
 
 _FINISHES = {
     "max_tokens": "length",
@@ -19,7 +19,7 @@ _FINISHES = {
 }
 
 
-class Delta(Struct, gc=False):
+class BlockDelta(Struct, gc=False):
     text: str = ""
     thinking: str = ""
     signature: str = ""
@@ -28,17 +28,17 @@ class Delta(Struct, gc=False):
     stop_sequence: str | None = None
 
 
-class Event(Struct, gc=False):
+class MessageEvent(Struct, gc=False):
     type: str = ""
     index: int = 0
-    delta: Delta | None = None
+    delta: BlockDelta | None = None
     content_block: wire.Json | None = None
     message: Any = None
     usage: wire.Json | None = None
     error: Any = None
 
 
-_EVENT = msgspec.json.Decoder(Event)
+_EVENT = msgspec.json.Decoder(MessageEvent)
 
 
 class Hosted(Struct):
@@ -49,10 +49,7 @@ class Hosted(Struct):
 
 
 class AnthropicReader(Reader):
-    api = "anthropic"
-
-    stop_reason: str | None = None
-    stop_sequence: str | None = None
+    _stop_fields: wire.Json | None = None
 
     @cached_property
     def _open(self) -> dict[int, Call | Hosted]:
@@ -94,7 +91,11 @@ class AnthropicReader(Reader):
         self.done = True
         return frames
 
-    def _structure(self, event: Event) -> Frame:
+    def ending(self) -> Ending:
+        ending = super().ending()
+        return Ending(ending.finish, ending.usage, self._stop_fields if ending.finish == self.finish else None)
+
+    def _structure(self, event: MessageEvent) -> Frame:
         match event.type:
             case "message_start":
                 self._identify(event.message)
@@ -128,7 +129,7 @@ class AnthropicReader(Reader):
         self._open[index] = Hosted(block, [])
         return Frame(BUSY)
 
-    def _delta(self, index: int, delta: Delta) -> Frame:
+    def _delta(self, index: int, delta: BlockDelta) -> Frame:
         if delta.signature:
             return Frame(BUSY, parts=[Seal("signature", delta.signature)])
         block = self._open.get(index)
@@ -160,7 +161,8 @@ class AnthropicReader(Reader):
     def _finish(self, reason: str, sequence: str | None) -> None:
         if reason == "schema_enforcement_failed":
             raise Fault.of(Kind.UNUSABLE, "the model's output did not fit the schema")
-        self.finish, self.stop_reason, self.stop_sequence = _FINISHES.get(reason, "stop"), reason, sequence
+        self.finish = _FINISHES.get(reason, "stop")
+        self._stop_fields = {"stop_reason": reason, "stop_sequence": sequence}
 
     def _count(self, usage: wire.Json | None) -> None:
         """Counts are cumulative, and a later event may leave some out."""

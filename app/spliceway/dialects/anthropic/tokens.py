@@ -1,15 +1,15 @@
 """`count_tokens` for a model whose provider cannot count."""
 
-from spliceway.core.transcript import tokens
+from spliceway.dialects.frames import tokens
 from spliceway.dialects.request import Request
+from spliceway.wire import Json
 
-PATH = "/messages/count_tokens"
 MEDIA_TOKENS = 1600
 """About what the largest image that Anthropic does not scale down costs."""
 _FIELD_TOKENS = 1
 
 
-def estimate(request: Request) -> int:
+def estimate(request: Request) -> Json:
     total, pending = 0, [request.get(name) for name in ("system", "messages", "tools")]
     while pending:
         value = pending.pop()
@@ -22,4 +22,4 @@ def estimate(request: Request) -> int:
         elif isinstance(value, dict):
             total += _FIELD_TOKENS * len(value)
             pending += (inner for key, inner in value.items() if key != "signature")
-    return total
+    return {"input_tokens": total}

@@ -2,32 +2,18 @@
 
 from functools import cached_property
 
-from spliceway.core import sse, wire
-from spliceway.core.failure import ApiError
-from spliceway.core.frames import Call, Ending, Fragment, Frame, Native, Part, Refusal, Seal, Usage
-from spliceway.dialects.anthropic.reader import AnthropicReader
-from spliceway.dialects.draft import dicts
-from spliceway.dialects.reader import is_whole
+from spliceway import wire
+from spliceway.dialects import sse
+from spliceway.dialects.frames import Call, Ending, Fragment, Frame, FramePart, Native, Refusal, Seal, Usage
+from spliceway.dialects.values import dicts
 from spliceway.dialects.writer import Source, Translator, full_arguments
+from spliceway.routing.failure import ApiError
 
 _STOP_REASONS = {"length": "max_tokens", "tool_calls": "tool_use", "content_filter": "refusal"}
-_ERROR_TYPES = {
-    401: "authentication_error",
-    402: "billing_error",
-    403: "permission_error",
-    404: "not_found_error",
-    413: "request_too_large",
-    429: "rate_limit_error",
-    503: "overloaded_error",
-    504: "timeout_error",
-    529: "overloaded_error",
-}
 _DELTA = b'{"type":"content_block_delta","index":%d,"delta":%b}'
 
 
 class AnthropicWriter(Translator):
-    api = "anthropic"
-
     _started = False
     _last = b""
     """The upstream's own `message_stop`, which waits for whatever it left out."""
@@ -46,8 +32,8 @@ class AnthropicWriter(Translator):
         """The calls whose blocks are open: each one's block, and its arguments so far."""
         return {}
 
-    def attach(self, source: Source) -> None:
-        super().attach(source)
+    def attach(self, source: Source, *, continues: bool) -> None:
+        super().attach(source, continues=continues)
         if self._kind != "text":
             # A signature covers its whole block, so another model's thinking needs a block of its own.
             self._kind = ""
@@ -71,7 +57,7 @@ class AnthropicWriter(Translator):
         return out + sse.event(data, sse.event_name(event.type))
 
     def end(self, frames: list[Frame], ending: Ending) -> bytes:
-        out = self.send(frames) + self._start() + self._close(self._open)
+        out = self.write_all(frames) + self._start() + self._close(self._open)
         if not self._finished:
             out += _event("message_delta", delta=self._stop(ending), usage=_usage(self.usage(ending)))
         return out + (self._last or _event("message_stop"))
@@ -79,8 +65,6 @@ class AnthropicWriter(Translator):
     def whole(self, frames: list[Frame], ending: Ending, body: bytes | None) -> bytes:
         if self.native and body:
             return self._tagged(body, [part for frame in frames for part in frame.parts or ()])
-        for frame in frames:
-            self.transcript.add(frame)
         message = self._message(self.usage(ending)) | self._stop(ending)
         return wire.dumps(message | {"content": self._blocks(frames)})
 
@@ -88,16 +72,7 @@ class AnthropicWriter(Translator):
         return _event("ping")
 
     def fail(self, error: ApiError) -> bytes:
-        return sse.event(wire.dumps(self.error_body(error)), b"error")
-
-    @staticmethod
-    def error_body(error: ApiError) -> wire.Json:
-        body = Translator.error_body(error)["error"]
-        body["type"] = _ERROR_TYPES.get(error.status, "api_error" if error.status >= 500 else "invalid_request_error")
-        if error.code == "context_length_exceeded" and "prompt is too long" not in error.message:
-            # This API has no code for it: its clients compact their history when they see these words.
-            body["message"] = f"prompt is too long: {error.message}"
-        return {"type": "error", "error": body}
+        return sse.event(wire.dumps(self.request.dialect.error_body(error)), b"error")
 
     def text(self, text: str) -> bytes:
         out = b"" if self._kind == "text" else self._begin({"type": "text", "text": ""})
@@ -138,7 +113,7 @@ class AnthropicWriter(Translator):
         self._started = True
         self._finished = self._finished or finishes
 
-    def _tagged(self, data: bytes, parts: list[Part]) -> bytes:
+    def _tagged(self, data: bytes, parts: list[FramePart]) -> bytes:
         """An event or a whole message, with the seals among its `parts` marked."""
         marks = {part.value: self.marked(part) for part in parts if isinstance(part, Seal)}
         if all(value == marked for value, marked in marks.items()):
@@ -151,21 +126,20 @@ class AnthropicWriter(Translator):
         return wire.dumps(body)
 
     def _message(self, usage: Usage) -> wire.Json:
-        id = (self.native and self.source.reader.id) or f"msg_{self.seed}"
-        head = {"id": id, "type": "message", "role": "assistant", "model": self.model, "content": []}
+        id = (self.native and self.source.id) or f"msg_{self.request.id}"
+        head = {"id": id, "type": "message", "role": "assistant", "model": self.source.model, "content": []}
         return head | {"stop_reason": None, "stop_sequence": None, "usage": _usage(usage)}
 
     def _stop(self, ending: Ending) -> wire.Json:
-        reader = self.source.reader
-        if isinstance(reader, AnthropicReader) and reader.stop_reason and reader.finish == ending.finish:
-            return {"stop_reason": reader.stop_reason, "stop_sequence": reader.stop_sequence}
+        if self.same_dialect and ending.native:
+            return ending.native
         return {"stop_reason": _STOP_REASONS.get(ending.finish, "end_turn"), "stop_sequence": None}
 
     def _start(self) -> bytes:
         if self._started:
             return b""
         self._started = True
-        return _event("message_start", message=self._message(self.source.reader.usage or Usage()))
+        return _event("message_start", message=self._message(self.source.usage or Usage()))
 
     def _begin(self, block: wire.Json) -> bytes:
         # Clients expect one block at a time, but live calls can interleave, so an unfinished one stays open.
@@ -213,7 +187,7 @@ class AnthropicWriter(Translator):
                     case Seal():
                         extend("thinking", "")
                         blocks[-1]["signature"] = self.marked(part)
-                    case Fragment(call, _, True) if is_whole(call):
+                    case Fragment(call, _, True) if call.is_whole:
                         call = self.as_client_knows(call)
                         arguments = wire.reread_text(full_arguments(call))
                         blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments})

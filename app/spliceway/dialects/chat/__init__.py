@@ -1,1 +1,51 @@
 """OpenAI Chat Completions."""
+
+from spliceway.config.target import Target
+from spliceway.dialects import fields, needs
+from spliceway.dialects.chat.adapt import adapt
+from spliceway.dialects.chat.build import build
+from spliceway.dialects.chat.parse import parse
+from spliceway.dialects.chat.reader import ChatReader
+from spliceway.dialects.chat.writer import ChatWriter
+from spliceway.dialects.dialect import OPENAI_SIDE_PATHS, ClientDialect
+from spliceway.dialects.draft import Draft
+from spliceway.dialects.request import Request
+from spliceway.dialects.values import dig
+
+
+class Chat(ClientDialect):
+    name = "chat"
+    path = "/chat/completions"
+    reader, writer = ChatReader, ChatWriter
+    parse, build, adapt = staticmethod(parse), staticmethod(build), staticmethod(adapt)
+    header_prefixes = ("openai-",)
+    side_paths = OPENAI_SIDE_PATHS
+    limit_fields = ("max_completion_tokens", "max_tokens")
+    keeps_seals = False
+
+    def declines(self, request: Request, target: Target, without: frozenset[str]) -> bool:
+        """Some models take tools in chat only while they do not reason."""
+        quirks, tools = target.quirks, request.fields.get("tools")
+        if tools is None or (len(tools) <= 32 and not request.get("tools")):
+            return False
+        # This is how a model that no preset knows, such as an Azure deployment, says so.
+        if "reasoning_effort" in without:
+            return True
+        effort = request.get("reasoning_effort") if request.dialect is self else request.prompt().effort
+        off = effort == "none" and "none" in (quirks.efforts or ["none"])
+        return not fields.allowed(quirks.chat_tools, quirks.reasons if effort is None else not off)
+
+    def url(self, draft: Draft) -> str:
+        base = draft.target.base_url
+        if draft.prefilled and draft.quirks.prefill_path:
+            return base.removesuffix("/v1").removesuffix("/beta") + draft.quirks.prefill_path
+        return base + self.path
+
+    def schema(self, request: Request) -> object | None:
+        return needs.schema_of(request.get("response_format"))
+
+    def follows_tool_result(self, request: Request) -> bool:
+        return bool(dig(request.get("messages"), -1, "role") == "tool")
+
+
+DIALECT = Chat()

@@ -1,10 +1,10 @@
 """Edit a chat body, the client's own or a translated one, to suit the target's quirks."""
 
 from spliceway.dialects import fields
-from spliceway.dialects.chat.history import fit_history
+from spliceway.dialects.chat.history import fit_history, history_of
 from spliceway.dialects.draft import Draft
-from spliceway.dialects.needs import dig
 from spliceway.dialects.tail import fit_tail
+from spliceway.dialects.values import dig
 
 COMMON = fields.names(
     """model messages stream stream_options max_tokens max_completion_tokens temperature top_p stop n seed user
@@ -15,15 +15,22 @@ _OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "
 
 
 def adapt(draft: Draft) -> None:
+    if draft.quirks.plain and draft.own_request and not draft.rest and not draft.without:
+        return
     choice = draft.get("tool_choice")
     forced = choice not in (None, "auto", "none") and dig(choice, "allowed_tools", "mode") != "auto"
     if draft.rest:
         draft.fields.pop("response_format", None)
-    if not draft.direct:
+    if not draft.own_request:
         fields.check_needs(draft, forced=forced, schema=draft.mapping("response_format").get("type") == "json_schema")
         _fit_tools(draft, choice)
-    fit_tail(draft, "messages", forced=forced)
+    if draft.rest or not draft.own_request:
+        fit_tail(draft, history_of(draft), forced=forced)
     fit_history(draft)
+    if draft.prefilled:
+        if draft.quirks.prefill_flag:
+            history_of(draft).edit(-1)[draft.quirks.prefill_flag] = True
+        draft.fields.update(draft.quirks.prefill_fields)
     _fit_limit(draft)
     quiet = _fit_reasoning(draft, forced)
     fields.screen(draft, COMMON.union(draft.quirks.prefill_fields) if draft.prefilled else COMMON)
@@ -33,7 +40,7 @@ def adapt(draft: Draft) -> None:
 
 
 def _fit_tools(draft: Draft, choice: object) -> None:
-    if not draft.guarded:
+    if not draft.other_vendor:
         return
     if not draft.filled("tools"):
         for name in ("tools", "tool_choice", "parallel_tool_calls"):
@@ -64,7 +71,7 @@ def _fit_limit(draft: Draft) -> None:
     name = draft.quirks.limit_name or given[0]
     if name in draft.refused:
         name = _OTHER_NAME[name]
-    if name != given[0] or draft.rest or (len(given) > 1 and not draft.direct):
+    if name != given[0] or draft.rest or (len(given) > 1 and not draft.own_request):
         body[name] = body[given[0]]
         body.pop(_OTHER_NAME[name], None)
     fields.fit_limit(draft, name)
@@ -76,7 +83,7 @@ def _fit_reasoning(draft: Draft, forced: bool) -> bool:
     """Returns whether the target's own switch must turn reasoning off."""
     quirks, asked = draft.quirks, draft.get("reasoning_effort")
     needs_quiet = draft.prefilled or (forced and quirks.forced_tool == "without_reasoning")
-    quiet = bool(quirks.no_reasoning) and (needs_quiet or (asked == "none" and not draft.direct))
+    quiet = bool(quirks.no_reasoning) and (needs_quiet or (asked == "none" and not draft.own_request))
     effort = None if quiet else fields.nearest_effort(draft, asked)
     if effort is None and asked is not None:
         del draft.fields["reasoning_effort"]

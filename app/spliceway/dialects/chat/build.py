@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from spliceway.core.wire import Json
 from spliceway.dialects import fields
-from spliceway.dialects.draft import Draft, present, unfit
+from spliceway.dialects.draft import Draft, unfit
 from spliceway.dialects.prompt import Choice, Format, Media, Prompt, Text, Thought, ToolCall, ToolResult, Turn, text_of
 from spliceway.dialects.schemas import openai_format, openai_function
 from spliceway.dialects.tools import Toolbox, arguments_text
+from spliceway.dialects.values import present
+from spliceway.wire import Json
 
 
 def build(prompt: Prompt, draft: Draft) -> Json:

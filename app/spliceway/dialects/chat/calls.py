@@ -1,7 +1,7 @@
 """Work out which tool call each fragment belongs to. Servers omit, repeat and misnumber both `index` and `id`."""
 
-from spliceway.core import wire
-from spliceway.core.frames import Call, Fragment
+from spliceway import wire
+from spliceway.dialects.frames import Call, Fragment
 from spliceway.dialects.reader import Reader, string
 
 STANDARD_FIELDS = frozenset({"index", "id", "type", "function", "custom"})

@@ -5,13 +5,12 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.json import Decoder
 
-from spliceway.core.wire import Json
 from spliceway.dialects import fields
-from spliceway.dialects.draft import dicts, invalid, read
 from spliceway.dialects.fields import FLAG, OBJECT, TEXT
-from spliceway.dialects.needs import dig
 from spliceway.dialects.prompt import Choice, Format, Media, Prompt, Text, Thought, Tool, ToolCall, ToolResult, media
-from spliceway.dialects.request import Request
+from spliceway.dialects.request import Request, read
+from spliceway.dialects.values import dicts, dig, invalid
+from spliceway.wire import Json
 
 _HANDLED = fields.names(
     """model stream stream_options messages tools tool_choice parallel_tool_calls response_format max_tokens stop

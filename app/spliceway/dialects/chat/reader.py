@@ -3,16 +3,16 @@
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from spliceway import wire
 from spliceway.config.target import Target
-from spliceway.core import wire
-from spliceway.core.failure import Failure, Fault, Kind
-from spliceway.core.frames import BUSY, HELD, IDLE, LIVE, Ending, Frame, Opaque, Part, Refusal, Usage
-from spliceway.dialects import needs
 from spliceway.dialects.chat.calls import Assembler
+from spliceway.dialects.frames import BUSY, HELD, IDLE, LIVE, Ending, Frame, FramePart, Opaque, Refusal, Usage
 from spliceway.dialects.reader import Reader, count, reported
-from spliceway.dialects.request import Request
+from spliceway.dialects.request import Request, UpstreamRequest
+from spliceway.dialects.writer import Source
+from spliceway.routing.failure import Failure, Fault, Kind
 
 _FAILED = dict.fromkeys(
     ("error", "abort", "aborted", "cancelled", "timeout", "network_error", "insufficient_system_resource"), Kind.SERVER
@@ -34,7 +34,7 @@ class Delta(Struct, gc=False):
     images: Any = None
 
 
-class Choice(Struct, gc=False):
+class ChunkChoice(Struct, gc=False):
     index: int | None = 0
     delta: Delta | None = None
     message: Delta | None = None
@@ -47,7 +47,7 @@ class Chunk(Struct, gc=False):
 
     id: str | int | None = None
     model: str | None = None
-    choices: list[Choice] | None = None
+    choices: list[ChunkChoice] | None = None
     usage: wire.Json | None = None
     error: Any = None
     x_groq: wire.Json | None = None
@@ -61,14 +61,19 @@ _NOTHING = Delta()
 class ChatReader(Reader):
     """A frame's `event` is None when the chunk is an ordinary delta, which needs no repair."""
 
-    api = "chat"
+    _choices = 1
+    _several = False
+    _finished = 0
+    _assembler: Assembler | None = None
 
-    def __init__(self, request: Request, target: Target, seed: str) -> None:
-        super().__init__(request, target, seed)
-        self._choices = needs.choices(request) if "n" in request.fields and request.api == self.api else 1
-        self.several = self._choices > 1
-        self._finished = 0
-        self._assembler: Assembler | None = None
+    def __init__(self, request: Request, target: Target, call: UpstreamRequest) -> None:
+        super().__init__(request, target, call)
+        if "n" in request.fields and request.dialect is call.dialect and isinstance(count := request.get("n"), int):
+            self._choices, self._several = count, count > 1
+
+    def source(self, *, live_calls: bool) -> Source:
+        source = super().source(live_calls=live_calls)
+        return structs.replace(source, several_choices=True) if self._several else source
 
     def read(self, name: bytes, data: bytes) -> Frame | None:
         if name == b"error":
@@ -83,7 +88,7 @@ class ChatReader(Reader):
             delta = choice.delta
             if delta and choice.finish_reason is None and not (choice.index or delta.role or delta.tool_calls):
                 text, reasoning = delta.content or "", delta.reasoning_content or ""
-                if isinstance(text, str) and (text or reasoning) and not (self.several or delta.reasoning):
+                if isinstance(text, str) and (text or reasoning) and not (self._several or delta.reasoning):
                     return Frame(LIVE, data, None, text, reasoning)
         if choices is None and not (chunk.usage or chunk.id):
             if name or data.startswith(b'{"type":"ping"'):
@@ -137,7 +142,7 @@ class ChatReader(Reader):
             self.id, self.model = str(chunk.id or ""), chunk.model or ""
         return frame
 
-    def _add(self, choice: Choice, frame: Frame) -> None:
+    def _add(self, choice: ChunkChoice, frame: Frame) -> None:
         if choice.error:
             raise reported(wire.dumps({"error": choice.error}))
         reason = (choice.finish_reason or "").lower()
@@ -148,8 +153,8 @@ class ChatReader(Reader):
         delta = choice.delta or choice.message or _NOTHING
         text, reasoning = _texts(delta)
         calls = bool(delta.tool_calls or delta.function_call or delta.refusal)
-        parts: list[Part] = []
-        if self.several or choice.index:
+        parts: list[FramePart] = []
+        if self._several or choice.index:
             parts += [Opaque()] if text or reasoning or calls else []
             calls = False
         elif frame.text or frame.reasoning or any(not isinstance(part, Opaque) for part in frame.parts or ()):
@@ -174,7 +179,7 @@ class ChatReader(Reader):
             frame.flow = LIVE
         if reason:
             self._finished += 1
-            if not self.several or self._finished >= self._choices:
+            if not self._several or self._finished >= self._choices:
                 self.finish = _FINISHES.get(reason, "stop")
         elif output:
             # More output shows that an earlier finish reason was not the end.

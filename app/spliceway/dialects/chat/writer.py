@@ -1,10 +1,10 @@
 """Write chat completions: one id, one role, one finish reason, one usage chunk and one [DONE]."""
 
-from spliceway.core import sse, wire
-from spliceway.core.frames import IDLE, Call, Ending, Fragment, Frame, Refusal, Usage
+from spliceway import wire
+from spliceway.dialects import sse
 from spliceway.dialects.chat.calls import STANDARD_FIELDS
-from spliceway.dialects.needs import dig
-from spliceway.dialects.reader import is_whole
+from spliceway.dialects.frames import IDLE, Call, Ending, Fragment, Frame, Refusal, Usage
+from spliceway.dialects.values import dig
 from spliceway.dialects.writer import Source, Translator, full_arguments
 
 DONE = b"data: [DONE]\n\n"
@@ -12,8 +12,6 @@ _FINISHES = ("stop", "length", "tool_calls", "content_filter")
 
 
 class ChatWriter(Translator):
-    api = "chat"
-
     id = ""
     _head = b""
     """What every chunk of ours starts with."""
@@ -26,10 +24,10 @@ class ChatWriter(Translator):
     _last_usage: Frame | None = None
     _withheld_usage: wire.Json | None = None
 
-    def attach(self, source: Source) -> None:
-        super().attach(source)
-        self.id = self.id or (self.native and source.reader.id) or f"chatcmpl-{self.seed}"
-        self._same_id = self.native and source.reader.id == self.id
+    def attach(self, source: Source, *, continues: bool) -> None:
+        super().attach(source, continues=continues)
+        self.id = self.id or (self.native and source.id) or f"chatcmpl-{self.request.id}"
+        self._same_id = self.native and source.id == self.id
         self._head, self._withheld_usage = b"", None
 
     def write(self, frame: Frame) -> bytes:
@@ -54,10 +52,10 @@ class ChatWriter(Translator):
             if self._last_finish is None and self._last_usage and self._last_usage.flow is IDLE:
                 trailer = [self._last_usage]
                 frames = [frame for frame in frames if frame is not self._last_usage]
-        out = self.send(frames)
+        out = self.write_all(frames)
         if not self._finished:
             out += self._chunk({}, _finish(ending))
-        out += self.send(trailer)
+        out += self.write_all(trailer)
         if self._last_usage is None and ending.usage:
             usage = self._withheld_usage if self.relaying and self._withheld_usage else _usage(ending.usage)
             if self._withheld_usage or dig(self.request.get("stream_options"), "include_usage"):
@@ -75,7 +73,7 @@ class ChatWriter(Translator):
             choice.update(finish_reason=_finish(ending), message=choice.get("message") or choice.pop("delta"))
             return wire.dumps(completion)
         parts = [part for frame in frames for part in frame.parts or ()]
-        calls = [part.call for part in parts if isinstance(part, Fragment) and part.first and is_whole(part.call)]
+        calls = [part.call for part in parts if isinstance(part, Fragment) and part.first and part.call.is_whole]
         refusal = "".join(part.text for part in parts if isinstance(part, Refusal)) or None
         text = "".join(frame.text for frame in frames)
         message: wire.Json = {
@@ -104,7 +102,7 @@ class ChatWriter(Translator):
         return self._chunk({"tool_calls": [_fragment(Fragment(call, arguments, first))]})
 
     def _identity(self, kind: str) -> wire.Json:
-        return {"id": self.id, "object": kind, "created": self.created, "model": self.model}
+        return {"id": self.id, "object": kind, "created": self.created, "model": self.source.model}
 
     def _start(self) -> bytes:
         self._head = self._head or wire.dumps(self._identity("chat.completion.chunk"))[:-1] + b","
@@ -146,7 +144,7 @@ class ChatWriter(Translator):
             delta["role"] = delta.get("role") or "assistant"
         elif delta.get("role"):
             del delta["role"]
-        several = self.source.reader.several  # type: ignore[attr-defined]
+        several = self.source.several_choices
         if reason := choice.get("finish_reason"):
             if several or frame is self._last_finish:
                 self._finished = True

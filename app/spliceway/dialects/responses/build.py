@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from spliceway.core.wire import Json
 from spliceway.dialects import fields
-from spliceway.dialects.draft import Draft, present, unfit
+from spliceway.dialects.draft import Draft, unfit
 from spliceway.dialects.prompt import Choice, Format, Media, Prompt, Text, Thought, ToolCall, ToolResult, Turn, text_of
 from spliceway.dialects.schemas import openai_format, openai_function
 from spliceway.dialects.tools import Toolbox, arguments_text
+from spliceway.dialects.values import present
+from spliceway.wire import Json
 
 MIN_LIMIT = 16
 
@@ -22,8 +23,7 @@ def build(prompt: Prompt, draft: Draft) -> Json:
         max_output_tokens=prompt.limit and max(prompt.limit, MIN_LIMIT),
         text=present(format=prompt.format and _format(prompt.format, draft), verbosity=verbosity) or None,
         reasoning=present(effort=prompt.effort, summary=summary) or None,
-        # Only a Messages client has anywhere to keep it.
-        include=["reasoning.encrypted_content"] if reasons and draft.request.api == "anthropic" else None,
+        include=["reasoning.encrypted_content"] if reasons and draft.request.dialect.keeps_seals else None,
         store=False,
     )
     draft.fields = body | prompt.sampling | prompt.shared

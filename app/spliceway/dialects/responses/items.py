@@ -1,10 +1,27 @@
-"""An output item while it is being written, and the events that open and close its parts."""
+"""Events, and an output item while it is being written."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from spliceway.core import wire
+from msgspec import Struct
 
-Event = tuple[str, wire.Json]
+from spliceway import wire
+
+NamedEvent = tuple[str, wire.Json]
+
+
+class ResponseEvent(Struct, gc=False):
+    """The fields that we read of any event."""
+
+    type: str = ""
+    delta: Any = None
+    item_id: str | None = None
+    output_index: int | None = None
+    summary_index: int = 0
+    sequence_number: int | None = None
+    item: wire.Json | None = None
+    part: wire.Json | None = None
+    response: wire.Json | None = None
+    error: Any = None
 
 
 class PartKind(NamedTuple):
@@ -48,12 +65,12 @@ class Item:
             place[f"{field}_index"] = len(self.body.get(field) or ())
         return place
 
-    def open_part(self, part: str) -> list[Event]:
+    def open_part(self, part: str) -> list[NamedEvent]:
         events = self.close_part()
         self.part = part
         return [*events, (f"{PARTS[part].part_event}.added", self.place() | {"part": self._part("")})]
 
-    def close_part(self) -> list[Event]:
+    def close_part(self) -> list[NamedEvent]:
         if not self.part:
             return []
         kind, text, place = PARTS[self.part], "".join(self.pieces), self.place()
@@ -70,7 +87,7 @@ class Item:
         self.body[field] = [*(self.body.get(field) or ()), part]
         self.part, self.pieces = "", []
 
-    def close(self, status: str) -> list[Event]:
+    def close(self, status: str) -> list[NamedEvent]:
         events = self.close_part()
         if call := CALLS.get(str(self.body.get("type"))):
             event, field = call

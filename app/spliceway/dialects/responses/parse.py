@@ -6,13 +6,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.json import Decoder
 
-from spliceway.core.wire import Json
 from spliceway.dialects import fields
-from spliceway.dialects.draft import dicts, invalid, read
 from spliceway.dialects.fields import FLAG, TEXT
-from spliceway.dialects.needs import dig
 from spliceway.dialects.prompt import Choice, Format, Media, Prompt, Text, Thought, Tool, ToolCall, ToolResult, media
-from spliceway.dialects.request import Request
+from spliceway.dialects.request import Request, read
+from spliceway.dialects.values import dicts, dig, invalid
+from spliceway.wire import Json
 
 _HANDLED = fields.names(
     """model stream stream_options input instructions tools tool_choice parallel_tool_calls text max_output_tokens

@@ -4,16 +4,15 @@ from functools import cached_property
 from typing import Any
 
 import msgspec
-from msgspec import Struct
 
-from spliceway.core import wire
-from spliceway.core.failure import Fault, Kind
-from spliceway.core.frames import (
+from spliceway import wire
+from spliceway.dialects.frames import (
     BUSY,
     HELD,
     IDLE,
     LIVE,
     Call,
+    Ending,
     Fragment,
     Frame,
     Native,
@@ -22,8 +21,10 @@ from spliceway.core.frames import (
     Seal,
     Usage,
 )
-from spliceway.dialects.needs import dig
 from spliceway.dialects.reader import Reader, count, reported, string
+from spliceway.dialects.responses.items import ResponseEvent
+from spliceway.dialects.values import dig
+from spliceway.routing.failure import Fault, Kind
 
 _ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
 # The provider runs these itself. Any other item may be a call for the client to run, so it is held like one.
@@ -48,26 +49,11 @@ _TEXT_DELTAS = {
 _LIFECYCLE = ("response.created", "response.in_progress", "response.queued")
 
 
-class Event(Struct, gc=False):
-    type: str = ""
-    delta: Any = None
-    item_id: str | None = None
-    output_index: int | None = None
-    summary_index: int = 0
-    sequence_number: int | None = None
-    item: wire.Json | None = None
-    part: wire.Json | None = None
-    response: wire.Json | None = None
-    error: Any = None
-
-
-_EVENT = msgspec.json.Decoder(Event)
+_EVENT = msgspec.json.Decoder(ResponseEvent)
 
 
 class ResponsesReader(Reader):
-    api = "responses"
-
-    response: wire.Json | None = None
+    _response: wire.Json | None = None
     """The newest snapshot."""
     _items = 0
 
@@ -114,7 +100,15 @@ class ResponsesReader(Reader):
         frames = [self._done(item, None) for item in response.get("output") or ()]
         return [*frames, Frame(LIVE, parts=[Opaque()])] if queued else frames
 
-    def _frame(self, event: Event) -> Frame:
+    def ending(self) -> Ending:
+        ending = super().ending()
+        if self.target.quirks.hides_length and ending.finish == "stop" and ending.usage:
+            limit = wire.loads(wire.fields(self.call.body).get("max_output_tokens", b"null"))
+            if isinstance(limit, int) and 0 < limit <= ending.usage.output:
+                return Ending("length", ending.usage, self._response)
+        return Ending(ending.finish, ending.usage, self._response)
+
+    def _frame(self, event: ResponseEvent) -> Frame:
         type = event.type.removeprefix("response.")
         delta = string(event.delta) if type in _TEXT_DELTAS else ""
         match type:
@@ -183,7 +177,7 @@ class ResponsesReader(Reader):
 
     def _last(self, response: wire.Json, status: str) -> Frame:
         self._finish({"status": status, **response})
-        self.response = response
+        self._response = response
         frame = Frame(BUSY)
         if not self._items and not self._spoken:
             items = [self._done(item, None) for item in response.get("output") or ()]
@@ -192,7 +186,7 @@ class ResponsesReader(Reader):
         return frame
 
     def _identify(self, response: wire.Json) -> None:
-        self.response = response
+        self._response = response
         self.id, self.model = self.id or str(response.get("id") or ""), str(response.get("model") or self.model)
 
     def _finish(self, response: wire.Json) -> None:

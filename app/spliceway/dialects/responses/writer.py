@@ -3,16 +3,14 @@
 from functools import cached_property
 from itertools import takewhile
 
-from spliceway.core import sse, wire
-from spliceway.core.failure import ApiError, Fault, Kind
-from spliceway.core.frames import Call, Ending, Frame, Seal, Usage
-from spliceway.core.ledger import Item as Kept
-from spliceway.core.transcript import MAX_TEXT
-from spliceway.dialects import tags
+from spliceway import wire
+from spliceway.dialects import sse, tags
+from spliceway.dialects.frames import MAX_TEXT, Call, Ending, Frame, Seal, Usage
+from spliceway.dialects.response_store import StoredItem
 from spliceway.dialects.responses import items
-from spliceway.dialects.responses.items import CALLS, DELTAS, PARTS, Item
-from spliceway.dialects.responses.reader import Event, ResponsesReader
+from spliceway.dialects.responses.items import CALLS, DELTAS, PARTS, Item, ResponseEvent
 from spliceway.dialects.writer import Source, Translator
+from spliceway.routing.failure import ApiError, Fault, Kind
 
 _ECHOED = ("max_output_tokens", "metadata", "parallel_tool_calls", "temperature", "tool_choice", "tools", "top_p")
 _LAST = ("response.completed", "response.incomplete")
@@ -29,8 +27,6 @@ _ID_PREFIXES = {
 
 
 class ResponsesWriter(Translator):
-    api = "responses"
-
     _response: wire.Json | None = None
     """The response as the client was first told of it."""
     _sequence = 0
@@ -50,8 +46,8 @@ class ResponsesWriter(Translator):
         """By item id, or by call index for a call that is being translated."""
         return {}
 
-    def attach(self, source: Source) -> None:
-        super().attach(source)
+    def attach(self, source: Source, *, continues: bool) -> None:
+        super().attach(source, continues=continues)
         self._template = b""
         if self._current and self._current.body.get("type") != "message":
             self._current = None
@@ -60,15 +56,14 @@ class ResponsesWriter(Translator):
         self._text_size += len(frame.text) + len(frame.reasoning)
         if self._text_size > MAX_TEXT:
             # The last event repeats the whole answer, so all of it would have to be kept.
-            self.transcript.dead_end = f"the answer passed the limit of {MAX_TEXT} characters"
-            raise Fault.of(Kind.UNUSABLE, self.transcript.dead_end)
+            raise Fault.of(Kind.UNUSABLE, f"the answer passed the limit of {MAX_TEXT} characters")
         if self.relaying and frame.event is not None:
             return self._relay(frame.data, frame.event)
         self.relaying = False
         return self.translate(frame)
 
     def end(self, frames: list[Frame], ending: Ending) -> bytes:
-        out = self.send(frames)
+        out = self.write_all(frames)
         if not self._ended:
             out += self._start(self.source) + self._close(list(self._open), ending.finish not in _INCOMPLETE)
             response = self._final(ending)
@@ -77,8 +72,7 @@ class ResponsesWriter(Translator):
         return out
 
     def whole(self, frames: list[Frame], ending: Ending, body: bytes | None) -> bytes:
-        reader = self.source.reader
-        response = reader.response if self.native and isinstance(reader, ResponsesReader) else None
+        response = ending.native if self.native else None
         if not response or not (body or response.get("output")):
             self.relaying = False
             self.end(frames, ending)
@@ -95,7 +89,7 @@ class ResponsesWriter(Translator):
     def fail(self, error: ApiError) -> bytes:
         """Codex shows only the response's error, and the OpenAI SDKs raise only on one at the top level."""
         out = self._start(None)
-        body = self.error_body(error)["error"]
+        body = self.request.dialect.error_body(error)["error"]
         kept = ("context_length_exceeded", "insufficient_quota")
         code = _ERROR_CODES.get(error.status, "server_error" if error.status >= 500 else "invalid_prompt")
         inner = {"code": error.code if error.code in kept else code, "message": error.message}
@@ -115,7 +109,7 @@ class ResponsesWriter(Translator):
         thinking = self._current and self._current.body["type"] == "reasoning" and seal.kind != "redacted"
         out = b"" if thinking else self._begin({"type": "reasoning", "summary": []})
         item = self._items[-1]
-        item.body["encrypted_content"] = tags.tag_seal(seal, self.source.reader.target.provider)
+        item.body["encrypted_content"] = tags.tag_seal(seal, self.source.target.provider)
         return out + self._close([item.body["id"]], True)
 
     def call(self, call: Call, arguments: str, *, first: bool, last: bool) -> bytes:
@@ -140,7 +134,7 @@ class ResponsesWriter(Translator):
         item.body, self._current = {**body, "id": item.body["id"]}, None
         return out + self._emit([("response.output_item.done", {"output_index": item.index, "item": item.body})])
 
-    def _relay(self, data: bytes, event: Event) -> bytes:
+    def _relay(self, data: bytes, event: ResponseEvent) -> bytes:
         """Pass an upstream event on, keeping track of what is open in case another model must finish it."""
         changes: wire.Json = {}
         if part := DELTAS.get(event.type):
@@ -197,29 +191,29 @@ class ResponsesWriter(Translator):
         return bool(item["encrypted_content"] != sealed)
 
     def _id(self, source: Source | None) -> str:
-        if source is None or source.tools or source.reader.api != self.api or not source.reader.id:
-            return tags.tag_response(f"resp_{self.seed}", tags.NOBODY)
-        id, provider = source.reader.id, source.reader.target.provider
-        return id if provider == self.primary.provider else tags.tag_response(id, provider)
+        if source is None or source.tools or source.dialect is not self.request.dialect or not source.id:
+            return tags.tag_response(f"resp_{self.request.id}", tags.NOBODY)
+        id, provider = source.id, source.target.provider
+        return id if provider == self.chain.state_holder else tags.tag_response(id, provider)
 
     def _remember(self, output: list[wire.Json]) -> None:
-        reader, id = self.source.reader, (self._response or {})["id"]
-        holder, held_as = (reader.target.provider, reader.id) if self.relaying else (tags.NOBODY, "")
-        tagged = tags.read_response(id, self.primary.provider)
+        source, id = self.source, (self._response or {})["id"]
+        holder, held_as = (source.target.provider, source.id) if self.relaying else (tags.NOBODY, "")
+        tagged = tags.read_response(id, self.chain.state_holder)
         if tagged[0] != holder or (holder and tagged[1] != held_as):
-            self.ledger.correct(id, holder, held_as)
+            self.store.correct(id, holder, held_as)
         if self.request.get("store") is not False:
             for item in output:
                 item_id = str(item.get("id"))
-                self.ledger.keep(item_id, Kept(holder, wire.dumps(item)))
+                self.store.keep(item_id, StoredItem(holder, wire.dumps(item)))
                 if holder == tags.NOBODY and tags.ITEM_MARK not in item_id:
                     # The provider that began it may hold another ending under the same id.
-                    self.ledger.correct(item_id, tags.NOBODY, "")
+                    self.store.correct(item_id, tags.NOBODY, "")
 
     def _start(self, source: Source | None) -> bytes:
         if self._response:
             return b""
-        model = (source.reader.model or source.reader.target.model) if source else self.primary.model
+        model = source.model if source else self.chain.requested.model
         self._response = {
             "id": self._id(source),
             "object": "response",
@@ -241,7 +235,7 @@ class ResponsesWriter(Translator):
         reason = _INCOMPLETE.get(ending.finish)
         return {
             **(self._response or {}),
-            "model": self.model,
+            "model": self.source.model,
             "status": "incomplete" if reason else "completed",
             "incomplete_details": {"reason": reason} if reason else None,
             "output": [item.body for item in self._items],
@@ -254,7 +248,7 @@ class ResponsesWriter(Translator):
         out = self._start(self.source) + self._close(others[::-1], True)
         index = len(self._items)
         if prefix := _ID_PREFIXES.get(body["type"]):
-            body.update(id=f"{prefix}{tags.ITEM_MARK}{self.seed}_{index}", status="in_progress")
+            body.update(id=f"{prefix}{tags.ITEM_MARK}{self.request.id}_{index}", status="in_progress")
         item = self._current = self._open[body.setdefault("id", str(index)) if call is None else call] = Item(
             index, body
         )
@@ -289,7 +283,7 @@ class ResponsesWriter(Translator):
                 self._current = None
         return self._emit(events)
 
-    def _emit(self, events: list[items.Event]) -> bytes:
+    def _emit(self, events: list[items.NamedEvent]) -> bytes:
         first, self._sequence = self._sequence, self._sequence + len(events)
         return b"".join(
             sse.event(wire.dumps({"type": type, **fields, "sequence_number": number}), type.encode())

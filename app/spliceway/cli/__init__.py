@@ -1,0 +1,7 @@
+"""The command line.
+
+main                                the arguments
+serve, check, demo, probe, schema   one module for each command, whose `run` takes that command's flags
+demo_providers                      the scripted providers behind the demo
+drill/                              `check --live`
+"""

@@ -1,1 +1,0 @@
-"""One module for each command, whose `run` takes that command's flags."""

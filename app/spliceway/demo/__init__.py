@@ -1,1 +1,0 @@
-"""What `spliceway demo` puts behind the real proxy: scripted upstreams, and a little traffic for the status page."""

@@ -1,0 +1,127 @@
+"""All there is to say about a wire format. Each folder here defines one `DIALECT`, and no other code names it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from spliceway import wire
+from spliceway.config.target import Target
+from spliceway.dialects import fields
+from spliceway.dialects.draft import Draft
+from spliceway.dialects.prompt import Prompt
+from spliceway.dialects.reader import Reader
+from spliceway.dialects.request import Request, read_json
+from spliceway.dialects.writer import Writer
+from spliceway.routing.failure import ApiError
+from spliceway.wire import Json
+
+Estimator = Callable[[Request], Json]
+
+_OPENAI_PATHS = """/embeddings /completions /moderations /images/generations /images/edits /images/variations
+    /audio/speech /audio/transcriptions /audio/translations"""
+OPENAI_SIDE_PATHS: Mapping[str, Estimator | None] = dict.fromkeys(_OPENAI_PATHS.split())
+
+
+class Dialect(ABC):
+    """A format in which an upstream can be called."""
+
+    name: str
+    """The value of `api` in a config, and the name of the folder."""
+    path: str
+    """The endpoint, below an upstream's `base_url` and below our own /v1."""
+    reader: type[Reader]
+    """It also knows how a reply is framed."""
+
+    key_header = "authorization"
+    header_prefixes: tuple[str, ...] = ()
+    """A client's header that starts with one of these goes only to a format that lists it."""
+    side_paths: Mapping[str, Estimator | None] = {}
+    """Its servers' other endpoints, which are relayed untranslated. An estimator answers when no target can."""
+    continues_last_turn = False
+    """A conversation that ends with the assistant's turn is always a prefill."""
+
+    @abstractmethod
+    def build(self, prompt: Prompt, draft: Draft) -> Json:
+        """A body, from the neutral form of a request that came in another format."""
+
+    @abstractmethod
+    def adapt(self, draft: Draft) -> None:
+        """Edit `draft.fields`, the client's own or those from `build`, to suit the target's quirks."""
+
+    def declines(self, request: Request, target: Target, without: frozenset[str]) -> bool:
+        """Whether a target that speaks several formats cannot take this request in this one."""
+        return False
+
+    def url(self, draft: Draft) -> str:
+        return draft.target.base_url + self.path
+
+    def headers(self, draft: Draft, passed: dict[str, str]) -> dict[str, str]:
+        """`passed` is a fresh copy of the client's headers, without those of other formats."""
+        return passed
+
+    def encode(self, draft: Draft) -> bytes:
+        draft.fields["model"] = draft.target.model
+        if draft.translated and draft.request.stream:
+            draft.fields["stream"] = True
+        fields.apply_params(draft.fields, draft.target.params)
+        return wire.dumps(draft.fields)
+
+
+class ClientDialect(Dialect):
+    """A format in which clients can call us too."""
+
+    writer: type[Writer]
+
+    health_path = ""
+    """Failures count against a target's health under this name, apart from those of other endpoints."""
+    estimator: Estimator | None = None
+    limit_fields: tuple[str, ...] = ()
+    """Where a request can set its token limit. The first that is set counts."""
+    keeps_seals = True
+    """Its clients have a place for signed or encrypted reasoning, and send it back."""
+    has_free_text_calls = True
+    """A tool call's input can be something other than a JSON object."""
+
+    @abstractmethod
+    def parse(self, request: Request) -> Prompt:
+        """The neutral form. Raises ApiError if the request is malformed."""
+
+    def read(self, id: str, body: bytes, headers: dict[str, str], content_type: bytes = b"") -> Request:
+        """Raises ApiError."""
+        return read_json(self, id, body, headers)
+
+    def upstream(
+        self, request: Request, target: Target, dialects: Mapping[str, Dialect], without: frozenset[str]
+    ) -> Dialect:
+        """The format in which to call a target: the client's own, if the target takes the request in that."""
+        names = target.apis
+        first = self if self.name in names else dialects[names[0]]
+        if len(names) > 1 and first.declines(request, target, without):
+            return next((dialects[name] for name in names if name != first.name), first)
+        return first
+
+    def check_state(self, draft: Draft) -> None:
+        """Rule the target out if the request names something that it does not hold. The body is not yet translated."""
+        return
+
+    def schema(self, request: Request) -> object | None:
+        """The JSON Schema that the answer must fit: `{}` for any JSON, and None for free text."""
+        return None
+
+    def follows_tool_result(self, request: Request) -> bool:
+        return False
+
+    def token_limit(self, request: Request) -> int | None:
+        limits: list[Any] = [request.get(name) for name in self.limit_fields]
+        return next((limit for limit in limits if isinstance(limit, int) and limit > 0), None)
+
+    def error_body(self, error: ApiError) -> Json:
+        """OpenAI's, unless the format has its own."""
+        return openai_error(error)
+
+
+def openai_error(error: ApiError) -> Json:
+    body: Json = {"message": error.message, "type": error.type, "param": error.param, "code": error.code}
+    if error.attempts:
+        body["attempts"] = error.attempts
+    return {"error": body}

@@ -1,0 +1,17 @@
+"""One request's way from its chain to one whole answer. Nothing here knows of ASGI.
+
+processor       the one loop: open an attempt, relay it, and go on from the transcript if it fails
+client          what the processor needs of whoever is waiting for the answer
+scheduler       finds the next attempt that has output: retries, fallbacks and hedges
+race            runs a second attempt beside a slow one
+planner         the request to send to each target
+journal         the record of every attempt
+attempt         one call to one target
+decoder         its reply's bytes, as frames
+output_buffer   holds those frames until they are safe to send
+ending          whether a reply that has ended is an answer
+deadlines       an attempt's time limits, which the one `ticker` checks
+timeouts        what to do when one passes
+cancellation    how a request's task is interrupted
+services        what all requests share
+"""

@@ -1,0 +1,139 @@
+"""One call to one target, read until its first output, and then to its end."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from time import monotonic
+
+from spliceway.dialects.frames import Ending, Frame
+from spliceway.dialects.request import Request
+from spliceway.dialects.writer import Source
+from spliceway.relay.cancellation import Interrupter
+from spliceway.relay.deadlines import Deadlines, Limit
+from spliceway.relay.decoder import ReplyDecoder
+from spliceway.relay.ending import whole_ending, why_blank
+from spliceway.relay.output_buffer import OutputBuffer
+from spliceway.relay.planner import Plan
+from spliceway.relay.services import Services
+from spliceway.routing.classify import classify
+from spliceway.routing.cursor import Try
+from spliceway.routing.failure import Fault, Kind
+from spliceway.splice.transcript import Transcript
+from spliceway.telemetry.record import AttemptRecord
+from spliceway.upstream.client import READ_ERRORS, Reply
+
+
+class Attempt:
+    def __init__(
+        self,
+        services: Services,
+        request: Request,
+        turn: Try,
+        plan: Plan,
+        transcript: Transcript,
+        record: AttemptRecord,
+        expired: Callable[["Attempt", Limit], None],
+    ) -> None:
+        call, target, policy = plan.call, turn.target, turn.target.policy
+        self.turn, self.target, self.call, self.record = turn, target, call, record
+        self.reader = call.dialect.reader(request, target, call)
+        # A function that stands in for another kind of tool can be turned back only once its call is whole.
+        live_calls = policy.stream_tool_calls and not any(tool.custom or tool.search for tool in call.tools.values())
+        self.buffer = OutputBuffer(
+            services.limits.max_held,
+            hold_all=not request.stream,
+            live_calls=live_calls and request.stream,
+            splice=plan.splice,
+        )
+        self.deadlines = Deadlines(policy, turn.called_at, lambda limit: expired(self, limit), stream=request.stream)
+        self.reply: Reply | None = None
+        self.ending: Ending | None = None
+        """Set once the answer is known to be whole. `buffer.held` then has what remains of it."""
+        self._services, self._transcript = services, transcript
+        self._decoder: ReplyDecoder | None = None
+        self._interrupter: Interrupter[Fault] | None = None
+
+    @property
+    def body(self) -> bytes | None:
+        """The reply, if it was not a stream."""
+        return self._decoder.body if self._decoder else None
+
+    def source(self) -> Source:
+        """What a writer needs to know of this attempt, as far as that is known yet."""
+        return self.reader.source(live_calls=self.buffer.live_calls)
+
+    async def run(self, send: Callable[[list[Frame]], Awaitable[None]] | None = None) -> None:
+        """Without `send`, run until there is output. With it, send the output to the end. Raises Fault."""
+        buffer, deadlines, ticker = self.buffer, self.deadlines, self._services.ticker
+        interrupter = self._interrupter = Interrupter()
+        ticker.watch(deadlines)
+        try:
+            decoder = self._decoder or await self._call()
+            assert self.reply
+            next_chunk = self.reply.chunks.__anext__
+            while True:
+                if buffer.ready:
+                    if send is None:
+                        return
+                    deadlines.pause()
+                    await send(buffer.take_ready())
+                    deadlines.resume(monotonic())
+                if not decoder.reading:
+                    break
+                try:
+                    progress = decoder.feed(await next_chunk())
+                except StopAsyncIteration:
+                    progress = decoder.feed(None)
+                except READ_ERRORS:
+                    decoder.fail(Fault.of(Kind.CUT, "the connection broke before the answer ended"))
+                    continue
+                if decoder.answer_complete:
+                    deadlines.finished(monotonic())
+                if progress is None:
+                    deadlines.heard(monotonic())
+                elif not decoder.answer_complete:
+                    deadlines.progressed(monotonic(), progress)
+        except asyncio.CancelledError:
+            if (fault := interrupter.claim()) is None:
+                raise
+            if self._decoder is None:
+                raise Fault(fault.failure) from None
+            self._decoder.fail(fault)
+        finally:
+            ticker.forget(deadlines)
+            interrupter.disarm()
+        self._conclude()
+
+    def interrupt(self, fault: Fault) -> None:
+        if self._interrupter:
+            self._interrupter.interrupt(fault)
+
+    def close(self) -> None:
+        if self.reply:
+            in_good_order = self.ending is not None and not (self._decoder and self._decoder.fault)
+            self._services.upstream.release(self.reply, finished=in_good_order)
+        self.record.end(monotonic(), self.reader.usage)
+        # They refer back to this attempt, and only the collector would free the two.
+        del self.deadlines
+
+    async def _call(self) -> ReplyDecoder:
+        limits = self._services.limits
+        reply = self.reply = await self._services.upstream.post(self.target, self.call, self.turn.credential)
+        self.deadlines.heard(monotonic())
+        if reply.resent:
+            self.record.note("sent again, because an idle connection closed just as it was reused")
+        if reply.status >= 300:
+            # The status has already said most of it, so a body that stalls is not waited for.
+            body = await reply.read(limits.max_error_body, self.target.policy.timeout.connect)
+            raise Fault(classify(reply.status, body, reply.response.headers, time.time()))
+        content_type = reply.headers.get(b"content-type", b"").decode("latin-1")
+        self._decoder = ReplyDecoder(self.reader, self.buffer, content_type, limits)
+        return self._decoder
+
+    def _conclude(self) -> None:
+        assert self._decoder
+        if self._decoder.fault and not self._decoder.answer_complete:
+            raise Fault(self._decoder.fault.failure)
+        self.ending = whole_ending(self.reader, self.buffer, self._transcript)
+        if failure := why_blank(self.ending, self.reader, self.buffer):
+            raise Fault(failure)

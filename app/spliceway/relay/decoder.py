@@ -1,0 +1,93 @@
+"""A reply's bytes, as frames in an output buffer."""
+
+from spliceway.config.settings import Settings
+from spliceway.dialects.frames import Fragment, Frame
+from spliceway.dialects.reader import Framer, Reader
+from spliceway.dialects.sse import BOM, Event
+from spliceway.relay.output_buffer import OutputBuffer
+from spliceway.routing.failure import Fault, Kind
+from spliceway.splice.seam import SeamError
+
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+
+
+class ReplyDecoder:
+    """It does not raise. A fault is kept in `fault`, so that the output before it can be sent first."""
+
+    def __init__(self, reader: Reader, buffer: OutputBuffer, content_type: str, limits: Settings) -> None:
+        self.reading = True
+        """False once the reply has ended or failed."""
+        self.fault: Fault | None = None
+        self.answer_complete = False
+        """A stream has said why its answer ended, so a later fault loses nothing."""
+        self.body: bytes | None = None
+        """The reply, if it was not a stream."""
+        self._reader, self._buffer, self._content_type, self._limits = reader, buffer, content_type, limits
+        self._framer: Framer | None = None
+        self._pieces: list[bytes] = []
+        self._size = 0
+
+    def feed(self, data: bytes | None) -> int | None:
+        """Take the next bytes, or None at the body's end. Returns the characters of progress, if there is any."""
+        try:
+            framer = self._framer or self._choose_framer(data)
+            if data is None:
+                self.reading = False
+            if framer:
+                return self._add_events(framer.close() if data is None else framer.feed(data))
+            if data is None:
+                self._add_whole()
+        except Fault as fault:
+            self.fail(fault)
+        except SeamError as error:
+            self.fail(Fault.of(Kind.SEAM, str(error)))
+        except _MALFORMED:
+            self.fail(Fault.of(Kind.CUT, "the reply is malformed"))
+        return None
+
+    def fail(self, fault: Fault) -> None:
+        self.reading, self.fault = False, self.fault or fault
+
+    def _choose_framer(self, data: bytes | None) -> Framer | None:
+        """None until the first real byte, and for a reply that is one document. This collects the latter's bytes."""
+        if data is None:
+            return None
+        if not self._pieces:
+            # Some servers send white space until their reply is ready.
+            if not (start := data.lstrip().removeprefix(BOM)):
+                return None
+            self._framer = self._reader.framer(self._content_type, start, self._limits.max_event)
+            if self._framer:
+                return self._framer
+        self._pieces.append(data)
+        self._size += len(data)
+        if self._size > self._limits.max_held:
+            raise Fault.of(Kind.UNUSABLE, f"the reply is larger than the limit of {self._limits.max_held} bytes")
+        return None
+
+    def _add_events(self, events: list[Event]) -> int | None:
+        reader, progress = self._reader, None
+        for name, data in events:
+            frame = reader.read(name, data)
+            if frame is not None:
+                self._buffer.add(frame)
+                if frame.flow:
+                    progress = (progress or 0) + (_volume(frame) if frame.parts else len(frame.text or frame.reasoning))
+                self.answer_complete = reader.finish is not None
+            if reader.done:
+                self.reading = False
+                break
+        return progress
+
+    def _add_whole(self) -> None:
+        if not self._pieces:
+            raise Fault.of(Kind.CUT, "the reply has no body")
+        self.body, self._pieces = self._reader.unpadded(b"".join(self._pieces)), []
+        self._buffer.hold_all()
+        for frame in self._reader.whole(self.body):
+            self._buffer.add(frame)
+
+
+def _volume(frame: Frame) -> int:
+    arguments = sum(len(part.arguments) if isinstance(part, Fragment) else 1 for part in frame.parts or ())
+    return len(frame.text) + len(frame.reasoning) + arguments

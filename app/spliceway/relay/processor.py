@@ -1,0 +1,127 @@
+"""The one attempt loop, for every API, streamed or not.
+
+An attempt has two steps. *Open* runs to the first output and leaves no mark on the client, so several can
+race. *Relay* sends the rest. If a relay fails, the next open goes on from the transcript.
+"""
+
+import time
+from collections.abc import Awaitable
+from time import monotonic
+
+from msgspec import structs
+
+from spliceway.config.target import Chain
+from spliceway.dialects import sse
+from spliceway.dialects.frames import Ending, Frame, Usage
+from spliceway.dialects.request import Request
+from spliceway.relay.attempt import Attempt
+from spliceway.relay.client import Client, ReplyHead
+from spliceway.relay.journal import Journal
+from spliceway.relay.scheduler import Scheduler
+from spliceway.relay.services import Services
+from spliceway.routing.failure import ApiError, Fault
+from spliceway.splice.transcript import Transcript
+
+
+class Processor:
+    def __init__(
+        self,
+        services: Services,
+        request: Request,
+        chain: Chain,
+        client: Client,
+        journal: Journal,
+        transcript: Transcript | None = None,
+    ) -> None:
+        """`transcript` is what the client already holds of the answer, if anything."""
+        self._writer = request.dialect.writer(request, chain, int(time.time()), services.store)
+        self._transcript = transcript or Transcript()
+        self._scheduler = Scheduler(services, request, chain, self._transcript, journal)
+        self._request, self._chain, self._client, self._journal = request, chain, client, journal
+        self._writing: Attempt | None = None
+        """The attempt whose output the client had last."""
+        self._first_usage: Usage | None = None
+
+    async def run(self, keepalive: float = 0) -> None:
+        """Send the client one whole answer, or raise ApiError."""
+        scheduler, transcript = self._scheduler, self._transcript
+        if keepalive and self._request.stream:
+            self._client.keep_alive(keepalive, self._keepalive)
+        while attempt := await scheduler.open():
+            try:
+                if not await self._open_reply(attempt):
+                    if attempt.ending is None:
+                        await attempt.run(self._send)
+                    await self._finish(attempt)
+            except Fault as fault:
+                scheduler.failed(attempt, fault.failure)
+            else:
+                scheduler.succeeded(attempt)
+                return
+            finally:
+                attempt.close()
+            self._first_usage = self._first_usage or attempt.reader.usage
+            if transcript.dead_end:
+                break
+            if scheduler.planner.tokens_left() == 0:
+                usage = Usage(self._first_usage.input if self._first_usage else 0, transcript.tokens)
+                await self._client.finish(self._writer.end([], Ending("length", usage)))
+                return
+        await self._give_up()
+
+    def failure_event(self, error: ApiError) -> bytes:
+        """The end of a stream that cannot be finished. Empty if only a broken connection can say so."""
+        return self._writer.fail(error)
+
+    async def _give_up(self) -> None:
+        blanks, dead_end = self._scheduler.blanks, self._transcript.dead_end
+        if not blanks or len(blanks) != len(self._journal.last_words()):
+            note = f"The answer cannot be continued: {dead_end}." if dead_end else ""
+            raise self._journal.verdict(self._chain, note)
+        # Every target that was asked had nothing to say, so that is the answer.
+        blank = blanks[-1 if self._transcript.has_output else 0]
+        if not await self._open_reply(blank):
+            await self._finish(blank)
+
+    async def _open_reply(self, attempt: Attempt) -> bool:
+        """Make the client ready for an attempt's output. True if that was one body, which has now been sent."""
+        writer, client, buffer = self._writer, self._client, attempt.buffer
+        previous, self._writing = self._writing, attempt
+        if previous is not attempt:
+            writer.attach(attempt.source(), continues=self._transcript.has_output)
+        self._journal.record.written_by(attempt.target, monotonic())
+        if attempt.ending and not writer.streams(attempt.body):
+            await client.reply(self._head(attempt), writer.whole(buffer.held, self._ending(attempt), attempt.body))
+            return True
+        if not client.started:
+            await client.start(self._head(attempt))
+        if previous and previous is not attempt:
+            await client.send(sse.comment(f"spliceway: spliced {previous.target.name} -> {attempt.target.name}"))
+        return False
+
+    def _send(self, frames: list[Frame]) -> Awaitable[None]:
+        if len(frames) == 1:
+            self._transcript.add(frames[0])
+            return self._client.send(self._writer.write(frames[0]))
+        for frame in frames:
+            self._transcript.add(frame)
+        return self._client.send(self._writer.write_all(frames))
+
+    async def _finish(self, attempt: Attempt) -> None:
+        await self._client.finish(self._writer.end(attempt.buffer.held, self._ending(attempt)))
+
+    def _ending(self, attempt: Attempt) -> Ending:
+        """The attempt's ending, with the usage of the whole answer."""
+        ending, splice = attempt.ending, attempt.buffer.splice
+        assert ending
+        if ending.usage is None:
+            return structs.replace(ending, estimate=Usage(output=self._transcript.tokens_with(attempt.buffer.held)))
+        return structs.replace(ending, usage=splice.usage(ending.usage, self._first_usage)) if splice else ending
+
+    def _keepalive(self) -> tuple[ReplyHead, bytes]:
+        attempt = next(iter(self._scheduler.running), None)
+        return self._head(attempt), self._writer.keepalive(attempt.source() if attempt else None)
+
+    def _head(self, attempt: Attempt | None) -> ReplyHead:
+        target = attempt.target if attempt else self._chain.requested
+        return ReplyHead(target, attempt.reply.headers if attempt and attempt.reply else {}, self._writer.content_type)

@@ -1,0 +1,99 @@
+"""uvicorn, and the only code that leans on its internals.
+
+Those are `Server.capture_signals`, `started` and `should_exit`, and the `cycle` and `scope` of its HTTP protocol.
+The protocol has no limit of its own on a request's head, in bytes or in time.
+"""
+
+import asyncio
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import monotonic
+from typing import ClassVar
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+BACKLOG = 4096
+CLIENT_KEEP_ALIVE = 120
+"""Longer than that of SDKs and load balancers, so that it is never we who close a connection as it is reused."""
+MAX_HEAD = 1 << 16
+_TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
+
+
+class _LimitedProtocol(HttpToolsProtocol):
+    waiting: ClassVar[dict[asyncio.Transport, float]]
+    """Since when each connection has been sending a head, or the rest of a body that was refused."""
+    _head_bytes = 0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.waiting[transport] = monotonic()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.waiting.pop(self.transport, None)
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        super().data_received(data)
+        cycle = self.cycle
+        in_head = cycle is None or cycle.scope is not self.scope
+        if not in_head and not cycle.response_complete:
+            self.waiting.pop(self.transport, None)
+            self._head_bytes = 0
+            return
+        self.waiting.setdefault(self.transport, monotonic())
+        self._head_bytes += len(data) if in_head else 0
+        if self._head_bytes > MAX_HEAD:
+            self.transport.write(_TOO_LARGE)
+            self.transport.close()
+
+
+class HttpServer(uvicorn.Server):
+    def __init__(self, app: ASGIApp, head_seconds: float) -> None:
+        class Protocol(_LimitedProtocol):
+            waiting: ClassVar[dict[asyncio.Transport, float]] = {}
+
+        self._waiting, self._head_seconds = Protocol.waiting, head_seconds
+        config = uvicorn.Config(
+            app,
+            http=Protocol,
+            ws="none",
+            interface="asgi3",
+            lifespan="off",
+            log_config=None,
+            log_level="warning",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            backlog=BACKLOG,
+            timeout_keep_alive=CLIENT_KEEP_ALIVE,
+            timeout_graceful_shutdown=3,
+        )
+        super().__init__(config)
+
+    async def serve_on(self, listener: socket.socket) -> None:
+        """Until `stop`."""
+        closer = asyncio.create_task(self._close_slow_senders())
+        try:
+            await self.serve([listener])
+        finally:
+            closer.cancel()
+
+    async def stop(self) -> None:
+        while not self.started:
+            await asyncio.sleep(0.02)
+        self.should_exit = True
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """We handle them, since uvicorn's own stop would cut streams without a word."""
+        yield
+
+    async def _close_slow_senders(self) -> None:
+        while True:
+            await asyncio.sleep(min(1, self._head_seconds / 2))
+            for transport, since in list(self._waiting.items()):
+                if monotonic() - since > self._head_seconds:
+                    transport.abort()

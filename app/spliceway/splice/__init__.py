@@ -1,0 +1,9 @@
+"""Going on from a cut answer. Nothing here has I/O, a clock or randomness. docs/seam.md has the rules.
+
+transcript   what the client has received, and whether it can be continued
+resume       how to ask a model for the rest
+splice       which frames of the reply are new to the client, and what the whole answer then cost
+seam         where the new text joins the old. `sent_text` describes the old text's end, `align` finds it in
+             the new, and `cues` and `restart` say when the new text is no continuation
+document     whether a continued JSON document is whole
+"""

@@ -1,0 +1,167 @@
+"""What the wording on either side of a cut says about a join. Each cue is evidence, not proof."""
+
+from __future__ import annotations
+
+import re
+
+from spliceway.splice.restart import starts_over
+from spliceway.splice.sent_text import SentText, is_running
+
+LOOK = 48
+"""How many characters of new text the cues need."""
+
+_CJK = "\u2e80"  # From here up, scripts put no space between words.
+_WORD = re.compile(r"\w+")
+_ASIDE = re.compile(
+    r"\bhere(?:'s|’s| is| are) the (?:rest|remain|continu)"
+    r"|\bthe rest of (?:my|the) (?:answer|response|reply)\b"
+    r"|\b(?:answer|response|reply|message|I) (?:was|got) (?:cut off|interrupted|truncated)"
+    r"|\bfrom where (?:I|we|it) (?:left off|stopped)"
+    r"|\b(?:sorry|apologi[sz]e|apologies) (?:for|about) the (?:interruption|cut|confusion)"
+    r"|[(\[]continu(?:ed|ing)[)\]]",
+    re.IGNORECASE,
+)
+_COURTESY = re.compile(
+    r"\W*(?:(?:sure|certainly|of course|ok|okay|absolutely)(?: thing)?[,.!:]"
+    r"|(?:I'm |I’m |I am )?sorry\b|(?:my |I )?apolog|continu(?:ing|ed|ation)\b)",
+    re.IGNORECASE,
+)
+# What a model puts between a preface and the text: a rule, a fence, a quote mark, a tag, an ellipsis.
+_DRESSING = re.compile(r"(?:\s|^---$|^(?:```|~~~)\w*$|\.\.\.|[…\"“«「]|\*\*|<\w+>)*+", re.MULTILINE)
+_SENTENCE = re.compile(r"\w[^\WA-Z\d_]+(?:['’]\w+)?[,!]?(?: [^\W_]+,?){2}")
+_PLAIN_WORD = re.compile(r"[^\W\d_]{1,16}(?:[ ,:!'’]|$)")
+
+
+def is_aside(text: str) -> bool:
+    """Whether a model is talking about the interruption."""
+    return bool(_ASIDE.search(text))
+
+
+def interjects(rest: str) -> bool:
+    """Whether `rest` opens with an aside. Within a sentence, the same words can belong to a story."""
+    return not re.match(r"[.,]? \w", rest) and is_aside(rest.lstrip()[:LOOK])
+
+
+def is_preface(lead: str) -> bool:
+    """Whether `lead` can be dropped. If it were the answer going on to a refrain, dropping it would lose words."""
+    if _DRESSING.fullmatch(lead):
+        return True
+    first, _, others = lead.strip().partition("\n")
+    if is_aside(lead) or (_COURTESY.match(lead) and _DRESSING.fullmatch(others)):
+        return bool(re.search(r"[.!:,\n)\]]", lead[-12:]))
+    announces = first.rstrip().endswith((":", "：")) and lead[0].isalpha() and not lead[0].islower()
+    return announces and lead.startswith("\n\n", len(first)) and bool(_DRESSING.fullmatch(others))
+
+
+def rewords(lead: str, repeated: int, cut: SentText) -> bool:
+    """Whether `lead` is the start of the cut sentence in other words, before `repeated` characters of its end."""
+    if repeated < 20 or not cut.in_sentence or not lead[0].isupper() or re.search(r"[.!?:]\s|\n", lead):
+        return False
+    old = set(_WORD.findall(cut.text[-repeated - 400 :].lower()))
+    words = _WORD.findall(lead.lower())[:-1]
+    return "\n" not in cut.text[-repeated:] and 2 * sum(word in old for word in words) >= len(words)
+
+
+def wrapper(lead: str, cut: SentText) -> str:
+    """The mark that will close a quote, tag or fence that `lead` opens, or "" if it opens none."""
+    if cut.fence is None and len(fences := re.findall("```|~~~", lead)) % 2:
+        return str(fences[-1])
+    opener = re.search(r"(?:([\"“«「]|\*\*)|<(\w+)>\s*)(?:\.\.\.|…)? ?\Z", lead)
+    if not opener:
+        return ""
+    return f"</{opener[2]}>" if opener[2] else opener[1].translate(str.maketrans("“«「", "”»」"))
+
+
+def echoes_marker(rest: str, cut: SentText, before: str, after: str) -> bool:
+    """Whether `rest` opens with the mark that closes the anchor in an instruction: `before`, anchor, `after`."""
+    mark = re.match(r"\s*(</\w+>|\.\.\.|([^\w\s.,])\2*)", after)
+    if not mark or not re.match(rf"{re.escape(mark[0])}(?:[\s.,\"]|$)", rest):
+        return False
+    closer = mark[1]
+    if closer in ("...", "…"):
+        return True
+    opener = closer.replace("</", "<") if closer.startswith("</") else before.rstrip()[-len(closer) :]
+    if opener == closer:
+        return cut.text.count(opener) % 2 == 0
+    return cut.text.count(opener) <= cut.text.count(closer)
+
+
+def quotes_instruction(rest: str, wording: str, cut: SentText) -> bool:
+    """Whether `rest` holds five words in a row of the instruction's `wording` that the answer had not used."""
+    words = wording[-400:].split()
+    runs = (" ".join(words[i : i + 5]) for i in range(len(words) - 4))
+    return any(run in rest and run not in cut.text for run in runs)
+
+
+def breaks_off(rest: str, cut: SentText) -> bool:
+    """Whether `rest` leaves the cut sentence unfinished."""
+    if not cut.in_sentence:
+        return False
+    dangling = re.search(r" (the|an|and)$", cut.line)
+    if re.match(r"[ \t]*\n\s*\n|\n\d+\. ", rest):
+        unclosed = cut.line.count("**") % 2 == 1
+        return bool(dangling) or unclosed or (is_running(cut.line) and cut.text[-1] != ",")
+    return bool(dangling and re.match(r"\.(?:\s|$)" if dangling[1] == "and" else r"[.,](?:\s|$)", rest))
+
+
+def stutters(rest: str, anchor: str, cut: SentText) -> bool:
+    """Whether `rest` says the anchor again, where no refrain would."""
+    words = rest.lstrip()
+    if not cut.in_sentence or not words.startswith(anchor) or len(set(anchor)) < 8:
+        return False
+    if "\n" in rest[: len(rest) - len(words)]:
+        # The lines of a list can begin alike, and one can be the start of the next.
+        alike = f"\n{anchor[:12]}" in f"\n{cut.text[-2000 : -len(anchor)]}"
+        return not alike and not re.match(r"[^\w\n]*(?:\n|$)", words[len(anchor) :])
+    return anchor[0].isupper() and anchor[-1] != "," and "\n" not in anchor
+
+
+def continues_plainly(new: str, cut: SentText) -> bool:
+    """Whether text that ignores the anchor is beyond doubt the next words of the sentence."""
+    opening = re.match(r"(,? ?)(\w)", new)
+    if not cut.in_sentence or cut.half or not opening or not opening[2].islower():
+        return False
+    spaces = ("", " ") if cut.gap else (" ",) if cut.text[-1] == "," else (" ", ", ")
+    if opening[1] not in spaces or is_aside(new) or _COURTESY.match(new) or new.strip()[:16] in cut.text:
+        return False
+    return not _repeats(_WORD.findall(new.lower()), _WORD.findall(cut.text[-400:].lower()))
+
+
+def _repeats(new: list[str], old: list[str]) -> bool:
+    if not old or new[0] in old[-4:] or (len(old[-1]) > 3 and old[-1] in new[:8]):
+        return True
+    if new[0].startswith(old[-1]) or new[0] in old[-1]:
+        return True
+    recent, opening = f" {' '.join(old)} ", f" {' '.join(new)} "
+    runs = [new[:3], *(new[i : i + 4] for i in range(len(new) - 3))]
+    return f" {' '.join(old[-2:])} " in opening or any(f" {' '.join(run)} " in recent for run in runs)
+
+
+def opens_a_turn(new: str, cut: SentText) -> bool:
+    """Whether the reply to a prefill is a message of its own, as when a server ignores the prefill."""
+    if interjects(new) or starts_over(new, cut) or breaks_off(new, cut):
+        return True
+    if new[0].isspace():
+        return False
+    last, opening = cut.text[-1], cut.text.lstrip()[: 10 if cut.text[:10].isascii() else 4]
+    if (new.startswith(opening) and len(set(filter(str.isalpha, opening))) > 2) or re.match("```[^`]", new):
+        return last not in "`/"
+    *before, stem = _WORD.findall(cut.text[-4000:]) or [""]
+    if last.isalpha() and new[0].isalpha() and stem + _WORD.findall(new)[0] in before:
+        return False
+    if cut.in_prose:
+        return _glued(new, cut)
+    return last not in "\"'`*>([" and new[0].isupper() and bool(_SENTENCE.match(new) or _COURTESY.match(new))
+
+
+def _glued(new: str, cut: SentText) -> bool:
+    """Whether `new` begins a sentence or a heading, or repeats a phrase, where a space would have to come first."""
+    last, word = cut.text[-1], cut.line.split()[-1]
+    if last in "“‘«(*/" or (last in "-–—" and len(word) > 1) or not word.strip("\"'(*"):
+        return False
+    if re.match(r"#+ |\*\*\w|1\. \S", new) and last < _CJK:
+        return word[-2:].islower()
+    if new[0].isupper() and last < _CJK and _PLAIN_WORD.match(new):
+        # A capital can follow a letter in a name such as JavaScript, but so can a new answer.
+        return last.islower() or last in ",;:!?)" or bool(_SENTENCE.match(new) or _COURTESY.match(new))
+    return last.isalpha() and new[0].isalpha() and len(new) >= 12 and f" {new[:12]}" in cut.text[-400:]

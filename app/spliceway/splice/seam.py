@@ -1,0 +1,144 @@
+"""Where a second model's text joins a cut answer.
+
+A Seam holds the head of the new text until an Aligner has found the cut in it. It then checks the first words
+after the cut, settles the white space between old and new, and releases them. docs/seam.md has the rules.
+"""
+
+from __future__ import annotations
+
+from spliceway.splice import cues, restart
+from spliceway.splice.align import Aligner, SeamError
+from spliceway.splice.resume import Resume
+from spliceway.splice.sent_text import SentText, open_fence, pair_surrogates
+
+__all__ = ["Seam", "SeamError"]
+
+_HOLD = 2000  # The most text to hold after the cut: white space, or a quotation that has not closed.
+_WRAPPED = "the continuation is wrapped in quotes or a fence"
+
+
+class Seam:
+    """Joins one attempt's text to `sent`. Call `feed` until `joined`, and `end` if the text stops before that."""
+
+    def __init__(self, sent: str, asked: Resume | None, *, structured: bool = False) -> None:
+        self.joined = not sent
+        self._cut = SentText(sent)
+        self._asked = asked
+        self._structured = structured
+        self._aligner = Aligner(self._cut, asked.anchor, structured=structured) if asked else None
+        self._rest = ""
+        self._closer = ""
+        self._half = ""
+
+    def feed(self, text: str) -> str:
+        """Take the next delta, and return what the client may now have."""
+        if self.joined:
+            return text
+        text, self._half = pair_surrogates(self._half + text)
+        return self._advance(text, ended=False) if text else ""
+
+    def end(self, *, tool_call: bool) -> str:
+        """The new text is over. Return what is left to release."""
+        if self.joined:
+            return ""
+        cut, asked = self._cut, self._asked
+        if self._aligner and not self._aligner.held.strip():
+            # Skipping the anchor proves nothing, unless the model has moved on from a finished text to its tool.
+            if asked and asked.anchor and not (tool_call and cut.finished):
+                raise SeamError("the continuation is empty")
+            self._rest = self._aligner.held
+        elif rest := self._advance("", ended=True):
+            if cut.fence is not None and not tool_call and open_fence(cut.text + cut.gap + rest) == cut.fence:
+                raise SeamError("the continuation stops inside a code block")
+            return rest
+        if cut.half or (asked and not tool_call and not cut.finished):
+            raise SeamError("the continuation adds nothing to an unfinished answer")
+        self.joined = True
+        return self._rest[len(cut.gap) :] if self._rest.startswith(cut.gap) else ""
+
+    def _advance(self, text: str, *, ended: bool) -> str:
+        if self._aligner:
+            if (rest := self._aligner.feed(text, ended=ended)) is None:
+                return ""
+            text, self._closer, self._aligner = rest, self._aligner.closer, None
+        self._rest += text
+        if self._closer:
+            self._unwrap(ended)
+        if self._closer or not self._rest.strip() or (not ended and self._too_early()):
+            if len(self._rest) > len(self._cut.gap) + _HOLD:
+                raise SeamError(_WRAPPED if self._closer else "the continuation is only white space")
+            return ""
+        if self._asked and self._asked.anchor and not self._structured:
+            self._rest = restart.without_replay(self._rest, self._cut)
+        self._check(self._rest)
+        rest = self._after_half(self._after_gap(self._rest))
+        self.joined = True
+        return rest + self._half
+
+    def _unwrap(self, ended: bool) -> None:
+        """Take out the other end of a quote that the model opened before the anchor."""
+        if self._closer not in '"”':
+            raise SeamError(_WRAPPED)
+        inside, closed, after = self._rest[:_HOLD].partition(self._closer)
+        if closed and (after or ended):
+            # A quote mark that opens, or that may belong to the old text, leaves the right one in doubt.
+            doubt = (after and (inside[-1:] not in ".!?" or not after[0].isspace())) or "“" in inside
+            if doubt or not self._cut.in_prose or self._cut.text.count('"') % 2:
+                raise SeamError(_WRAPPED)
+            self._rest, self._closer = self._rest.replace(closed, "", 1), ""
+        elif ended and len(self._rest) <= _HOLD:
+            self._closer = ""
+
+    def _too_early(self) -> bool:
+        """Whether `_check` needs more text: its usual share, or enough to see a second anchor out."""
+        if not self._asked or not (anchor := self._asked.anchor):
+            return False
+        words = self._rest.lstrip()
+        needed = min(len(anchor) + 4, 300) if words.startswith(anchor[: len(words)]) else 0
+        return len(words) < max(needed, cues.LOOK) or restart.unsettled(self._rest, self._cut)
+
+    def _check(self, rest: str) -> None:
+        if not self._asked or self._asked.instruction is None:
+            return
+        cut, anchor = self._cut, self._asked.anchor
+        before, _, after = self._asked.instruction.rpartition(anchor)
+        if cues.echoes_marker(rest, cut, before, after):
+            raise SeamError("the continuation echoes the instruction")
+        if self._structured:
+            return
+        if cues.interjects(rest) or cues.quotes_instruction(rest, before, cut):
+            raise SeamError("the continuation talks about the interruption")
+        if restart.starts_over(rest, cut) or restart.retells(rest, anchor, cut):
+            raise SeamError("the continuation starts the answer again")
+        if cues.stutters(rest, anchor, cut) or cues.breaks_off(rest, cut):
+            raise SeamError("the continuation repeats the last words but does not go on from them")
+
+    def _after_gap(self, rest: str) -> str:
+        """Drop the white space that the client has already, which the model may have written differently."""
+        cut, words = self._cut, rest.lstrip()
+        if rest.startswith(cut.gap):
+            return rest[len(cut.gap) :]
+        if not cut.text:
+            return words
+        space = rest[: len(rest) - len(words)]
+        if "\n" in cut.gap:
+            had, wanted = cut.gap.rpartition("\n")[2], space.rpartition("\n")[2]
+            if "\n" in space and wanted.startswith(had):
+                return wanted[len(had) :] + words
+            # A line break serves as well as a space between JSON values, and before a sentence.
+            sentence = cut.in_prose and words[0].isupper() and not cut.text[-1].isalnum()
+            if self._structured or (sentence and space and not had):
+                return words
+        elif "\n" in space and not cut.half:
+            return rest
+        elif space and cut.in_prose and not self._structured:
+            return words
+        raise SeamError("the continuation disagrees about the space at the cut")
+
+    def _after_half(self, rest: str) -> str:
+        if not self._cut.half:
+            return rest
+        units = rest[0].encode("utf-16-le", "surrogatepass")
+        if units[:2] != self._cut.half.encode("utf-16-le", "surrogatepass") or len(units) < 4:
+            raise SeamError("the continuation does not complete a split character")
+        return units[2:].decode("utf-16-le", "surrogatepass") + rest[1:]

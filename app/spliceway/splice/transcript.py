@@ -1,0 +1,61 @@
+"""What the client has received. It alone says whether, and from where, an answer can be continued."""
+
+from spliceway.dialects.frames import BYTES_PER_TOKEN, MAX_TEXT, Fragment, Frame, Opaque, tokens
+
+_MAX_PIECES = 256
+
+
+class Transcript:
+    __slots__ = ("_pieces", "_runs", "_size", "dead_end", "has_output", "reasoning_chars")
+
+    def __init__(self) -> None:
+        self.dead_end = ""
+        """Why no model can continue it, if so."""
+        self.has_output = False
+        """Whether the client has had any frame at all."""
+        self.reasoning_chars = 0
+        self._pieces: list[str] = []
+        self._runs: list[str] = []
+        self._size = 0
+
+    @property
+    def begun(self) -> bool:
+        return bool(self._size or self.reasoning_chars)
+
+    @property
+    def text(self) -> str:
+        return "".join([*self._runs, *self._pieces])
+
+    @property
+    def tokens(self) -> int:
+        return tokens(self.text) + self.reasoning_chars // BYTES_PER_TOKEN
+
+    def tokens_with(self, frames: list[Frame]) -> int:
+        """The estimate once `frames` have been sent too."""
+        return self.tokens + tokens("".join([frame.text + frame.reasoning for frame in frames]))
+
+    def add(self, frame: Frame) -> None:
+        self.has_output = True
+        if frame.text:
+            self._pieces.append(frame.text)
+            self._size += len(frame.text)
+            if len(self._pieces) > _MAX_PIECES or self._size + self.reasoning_chars > MAX_TEXT:
+                self._pack()
+        if frame.reasoning:
+            self.reasoning_chars += len(frame.reasoning)
+            if self._size + self.reasoning_chars > MAX_TEXT:
+                self._pack()
+        if frame.parts:
+            for part in frame.parts:
+                if isinstance(part, Fragment):
+                    self.dead_end = "a tool call was being streamed live"
+                elif isinstance(part, Opaque):
+                    self.dead_end = "the output is not one plain text"
+
+    def _pack(self) -> None:
+        """A string for each token would take ten times the memory of the text."""
+        self._runs.append("".join(self._pieces))
+        self._pieces.clear()
+        if self._size + self.reasoning_chars > MAX_TEXT:
+            self.dead_end = "the answer is too long to continue"
+            self._runs.clear()

@@ -1,0 +1,87 @@
+"""What happened to a request. Nothing here holds a key, a prompt, an answer or an upstream's message."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from spliceway.config.target import Target
+from spliceway.dialects.frames import Usage
+from spliceway.routing.failure import Failure, Kind
+
+Ended = Literal["ok", "failed", "rejected", "client_left", "shutdown"]
+SpliceMethod = Literal["", "prefill", "instruction", "restart"]
+
+
+class AttemptRecord(Struct):
+    """Times are `time.monotonic()`."""
+
+    target: Target
+    started: float
+    ended: float = 0.0
+    first_output: float | None = None
+    outcome: Literal["ok", "failed", "skipped", "cancelled"] = "cancelled"
+    """Skipped: cooling down (`kind` is None) or unfit. Cancelled: it lost a race, or the request ended."""
+    kind: Kind | None = None
+    status: int | None = None
+    code: str | None = None
+    """The upstream's error code: at most 64 characters, not of our choosing."""
+    reason: str = ""
+    splice: SpliceMethod = ""
+    """How it was to go on from output that the client had. `restart`: that output held no text yet."""
+    hedge: bool = False
+    """Started while another attempt was still running."""
+    key: int | None = None
+    """The key's position in a pool, from 1."""
+    usage: Usage | None = None
+    """What this attempt cost, if the upstream said."""
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
+    def answer(self, now: float) -> None:
+        self.first_output = now
+
+    def succeed(self) -> None:
+        self.outcome = "ok"
+
+    def fail(self, failure: Failure, code: str | None) -> None:
+        """`code` is the failure's, if that is safe to log."""
+        self.outcome, self.code = "failed", code
+        self.kind, self.status, self.reason = failure.kind, failure.status, failure.reason
+
+    def end(self, now: float, usage: Usage | None) -> None:
+        self.ended, self.usage = now, usage
+
+
+class Record(Struct):
+    id: str
+    path: str
+    """One of the served endpoints, such as `/v1/chat/completions`."""
+    started: float
+    ended: float = 0.0
+    first_output: float | None = None
+    requested: Target | None = None
+    """None if the request was refused before its model was known."""
+    writer: Target | None = None
+    """Who wrote the last of the output."""
+    stream: bool = False
+    outcome: Ended = "failed"
+    """Rejected: the proxy itself refused the request, and `code` says why."""
+    status: int = 0
+    """The HTTP status that the client got, or 0."""
+    code: str | None = None
+    traceparent: str | None = None
+    """The client's header, unchecked."""
+    attempts: list[AttemptRecord] = field(default_factory=list)
+    span: object = None
+    """For the tracer's own use."""
+
+    def ask(self, requested: Target, *, stream: bool, traceparent: str | None) -> None:
+        self.requested, self.stream, self.traceparent = requested, stream, traceparent
+
+    def written_by(self, target: Target, now: float) -> None:
+        self.writer, self.first_output = target, self.first_output or now
+
+    def end(self, now: float, outcome: Ended, status: int, code: str | None) -> None:
+        self.ended, self.outcome, self.status, self.code = now, outcome, status, code

@@ -1,0 +1,145 @@
+"""Sends one request to a provider. httpx's errors become Faults here.
+
+Requests go straight to a transport. `httpx.AsyncClient` would add cookies, redirects and a log line with the URL,
+none of which a proxy wants.
+"""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import httpx2 as httpx
+
+from spliceway.config.target import Credential, Target
+from spliceway.dialects.request import UpstreamRequest
+from spliceway.routing.failure import Fault, Kind
+from spliceway.upstream.dialer import SOCKET_OPTIONS
+from spliceway.upstream.exchange import Exchange
+from spliceway.upstream.proxies import proxy_for
+from spliceway.upstream.transport import IDLE_SECONDS, RESENT, DirectTransport
+
+DRAIN_SECONDS = 1
+# httpx's own transport lets some TLS errors through as they are.
+READ_ERRORS = (httpx.RequestError, OSError)
+"""What reading a reply's body can raise."""
+_HEADERS = {"accept": "*/*", "accept-encoding": "gzip, deflate", "content-type": "application/json"}
+
+
+class Reply:
+    """A response whose head has come. `chunks` yields its body, decompressed."""
+
+    __slots__ = ("chunks", "headers", "response", "status")
+
+    def __init__(self, response: httpx.Response) -> None:
+        self.response, self.status = response, response.status_code
+        self.headers = {name.lower(): value for name, value in response.headers.raw}
+        assert isinstance(response.stream, httpx.AsyncByteStream)
+        # httpx's decoding iterator costs as much for each chunk as the rest of the transport.
+        compressed = b"content-encoding" in self.headers
+        self.chunks: AsyncIterator[bytes] = response.aiter_bytes() if compressed else aiter(response.stream)
+
+    @property
+    def resent(self) -> bool:
+        return RESENT in self.response.extensions
+
+    async def read(self, most: int, seconds: float) -> bytes:
+        """As much of the body as comes within the two limits."""
+        body = bytearray()
+        with suppress(*READ_ERRORS):
+            async with asyncio.timeout(seconds):
+                while len(body) < most and (data := await anext(self.chunks, None)) is not None:
+                    body += data
+        return bytes(body[:most])
+
+
+class _Address(NamedTuple):
+    """What all calls to one URL share."""
+
+    url: httpx.URL
+    headers: dict[str, str]
+    transport: httpx.AsyncBaseTransport
+
+
+class UpstreamClient:
+    def __init__(self, transport: httpx.AsyncBaseTransport | None = None) -> None:
+        """`transport`, if given, takes every call in place of the network."""
+        self._injected = transport
+        self._tls = cache(ssl.create_default_context)
+        self._by_proxy: dict[str | None, httpx.AsyncBaseTransport] = {}
+        self._address = lru_cache(maxsize=1024)(self._find_address)
+        self._closing: set[asyncio.Task[None]] = set()
+
+    async def post(self, target: Target, call: UpstreamRequest, credential: Credential | None) -> Reply:
+        url, defaults, transport = self._address(call.url)
+        request = httpx.Request(
+            "POST",
+            url,
+            headers={**defaults, **call.headers, **target.headers, "content-length": str(len(call.body))},
+            stream=httpx.ByteStream(call.body),
+            extensions={"timeout": {"connect": target.policy.timeout.connect}},
+        )
+        if credential:
+            await credential.sign(request)
+        try:
+            return Reply(await transport.handle_async_request(request))
+        except httpx.TimeoutException:
+            raise Fault.of(Kind.TIMEOUT, "no connection within the time limit") from None
+        except READ_ERRORS as error:
+            raise Fault.of(
+                Kind.NETWORK, _explain(error, proxied=isinstance(transport, httpx.AsyncHTTPTransport))
+            ) from None
+
+    def release(self, reply: Reply, *, finished: bool) -> None:
+        """Hang up, unless the answer is `finished`: then the last bytes of its body make the connection reusable."""
+        stream = reply.response.stream
+        if type(stream) is not Exchange or not stream.ended:
+            task = asyncio.create_task(self._close(reply, finished))
+            self._closing.add(task)
+            task.add_done_callback(self._closing.discard)
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._closing)
+        for transport in self._by_proxy.values():
+            await transport.aclose()
+
+    async def _close(self, reply: Reply, finished: bool) -> None:
+        if finished:
+            await reply.read(1 << 16, DRAIN_SECONDS)
+        with suppress(*READ_ERRORS):
+            await reply.response.aclose()
+
+    def _find_address(self, text: str) -> _Address:
+        try:
+            url = httpx.URL(text)
+            transport = self._injected or self._transport(proxy_for(url))
+        except (httpx.InvalidURL, ValueError, ImportError):
+            raise Fault.of(Kind.NETWORK, "base_url, or the HTTP proxy variable, is not a usable URL") from None
+        return _Address(url, {"host": url.netloc.decode(), "user-agent": "spliceway", **_HEADERS}, transport)
+
+    def _transport(self, proxy: str | None) -> httpx.AsyncBaseTransport:
+        if proxy not in self._by_proxy:
+            self._by_proxy[proxy] = stock_transport(self._tls(), proxy) if proxy else DirectTransport(self._tls)
+        return self._by_proxy[proxy]
+
+
+def stock_transport(tls: ssl.SSLContext, proxy: str | None) -> httpx.AsyncHTTPTransport:
+    limits = httpx.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=IDLE_SECONDS)
+    return httpx.AsyncHTTPTransport(verify=tls, proxy=proxy, limits=limits, socket_options=SOCKET_OPTIONS)
+
+
+def _explain(error: BaseException, *, proxied: bool) -> str:
+    """In our own words, since a library's can quote headers and URLs."""
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, ssl.SSLError | socket.gaierror):
+        cause = cause.__cause__ or cause.__context__
+    if not isinstance(error, httpx.ConnectError | httpx.ProxyError):
+        return "the connection ended with no valid reply"
+    if isinstance(cause, ssl.SSLError):
+        return "TLS failed; for a private CA, set SSL_CERT_FILE"
+    if proxied:
+        return "the HTTP proxy could not be reached, or refused"
+    return "the host name does not resolve" if cause else "could not connect"

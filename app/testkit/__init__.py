@@ -1,0 +1,9 @@
+"""A scripted upstream, for tests/ and bench/. It is not in the wheel, and shares no code with the proxy that it checks.
+
+answer     what a scripted model means to say, in no API's terms, and the canaries
+formats    that answer, and an error, as each API puts them on the wire
+upstream   a server on a raw loopback socket, which hands each `Call` to a script
+scripts    ready scripts: a healthy model, a status, an answer that is cut
+grammar    what a valid stream of each API looks like
+reading    what a reply's bytes say
+"""

@@ -1,0 +1,200 @@
+"""The seam's rules, one case each. test_seam_properties.py sweeps cuts and chunkings."""
+
+import pytest
+
+from spliceway.splice.resume import resume
+from spliceway.splice.seam import Seam, SeamError
+
+OPENING = "Glaciers form where more snow falls than melts, year after year, for many centuries. "
+ANCHOR = "The weight of new layers presses the old snow into"
+SENT = OPENING + ANCHOR
+REST = " dense blue ice, which then creeps downhill and carves a valley as it goes."
+CODE = "```python\nclass Tank:\n    def fill(self, litres"
+
+
+def join(sent, new, *, prefill=False, template=None, tool_call=False, step=3):
+    seam, out = Seam(sent, resume(sent, prefill=prefill, template=template)), ""
+    for at in range(0, len(new), step):
+        out += seam.feed(new[at : at + step])
+    return out + seam.end(tool_call=tool_call)
+
+
+@pytest.fixture(params=[1, 7, 10_000])
+def step(request):
+    return request.param
+
+
+@pytest.mark.parametrize(
+    ("sent", "new", "released"),
+    [
+        (SENT, ANCHOR + REST, REST),
+        (SENT, REST, REST),
+        (SENT + " ", REST[1:], REST[1:]),
+        (SENT + " ", ANCHOR + REST, REST[1:]),
+        (SENT, "presses the old snow into" + REST, REST),
+        (SENT, "The weight of the layers presses the old snow into" + REST, REST),
+        (SENT, "Certainly! " + ANCHOR + REST, REST),
+        (SENT, "好的，以下是剩余部分：\n\n" + ANCHOR + REST, REST),
+        (SENT, f'"{ANCHOR}{REST}"', REST),
+        (SENT, f'"{ANCHOR}{REST}" It is slow.', REST + " It is slow."),
+        ("We talked until", "We talked until I got interrupted.", " I got interrupted."),
+        (OPENING + "Here is", f"Here is how:\n\n{OPENING}{ANCHOR} ice.", f" how:\n\n{ANCHOR} ice."),
+        ("Needs Python 2\nNeeds Python 3", "Needs Python 3\nNeeds Python 3.11", "\nNeeds Python 3.11"),
+        ("It has types and more. Mypy c", "types and more. Mypy can.\nMypy checks.", "an.\nMypy checks."),
+        (OPENING + "See:\n\n", f"See:\n\n{OPENING}{ANCHOR} ice.", f"{ANCHOR} ice."),
+        (SENT + " den", ANCHOR + REST, REST[4:]),
+        (OPENING.strip() + "\n\n", OPENING + "Ice flows.", "Ice flows."),
+        ("Sure", "Sure, here is the rest:\n\nSure thing.", " thing."),
+        (CODE, CODE + "):\n        pass\n```", "):\n        pass\n```"),
+        ("A wave \ud83c", "A wave 🌊 broke.", "\udf0a broke."),
+        ("A wave \ud83c\udf0a br", "A wave 🌊 broke.", "oke."),
+        ("\n\n", "\n\nHello", "Hello"),
+        (" ", "Hello", "Hello"),
+        ("", " Hello", " Hello"),
+        ("\ud83c", "🌊!", "\udf0a!"),
+    ],
+)
+def test_joins(sent, new, released, step):
+    assert join(sent, new, step=step) == released
+
+
+@pytest.mark.parametrize(
+    ("sent", "new"),
+    [
+        pytest.param(SENT, REST[1:], id="doubt about the space"),
+        pytest.param(SENT, " snow into" + REST, id="words doubled"),
+        pytest.param(SENT, " presses the old layers down until they become ice.", id="stops short of the cut"),
+        pytest.param(SENT, " Ice is made by pressure, over hundreds of winters.", id="new sentence"),
+        pytest.param(SENT, "I'm sorry, I lost my place.", id="apology"),
+        pytest.param(SENT, ANCHOR, id="only the anchor"),
+        pytest.param(SENT, ANCHOR + " \n", id="only white space after it"),
+        pytest.param(SENT, "", id="nothing"),
+        pytest.param(SENT, f"{ANCHOR}\n\n{ANCHOR}{REST}", id="anchor twice"),
+        pytest.param(SENT, f"{ANCHOR} {ANCHOR}{REST}", id="anchor twice in a line"),
+        pytest.param(SENT, f"{ANCHOR}\n\n{SENT}{REST}", id="anchor, then a restart"),
+        pytest.param(SENT, f"{ANCHOR}\n\nMost glaciers are now in retreat.", id="sentence dropped"),
+        pytest.param(SENT + " the", f"{ANCHOR} the. It flows.", id="sentence closed too soon"),
+        pytest.param(SENT, f"{ANCHOR} this:\n\n{SENT}{REST}", id="announces, then a restart"),
+        pytest.param(SENT, f"{ANCHOR}:\n{SENT.replace('falls', 'lands')}", id="a restart with a word changed"),
+        pytest.param(SENT, f"{ANCHOR} ice. Start your reply with exactly these words: Ice", id="instruction copied"),
+        pytest.param(f"Big Old {OPENING}Old Glaciers", f"Old {OPENING}", id="first sentence retold"),
+        pytest.param(SENT, f"```\n{ANCHOR}{REST}\n```", id="fence"),
+        pytest.param(SENT + " ", ANCHOR + ", well, ice.", id="space before a comma"),
+        pytest.param(
+            "Rain fell\nAnd we sailed on and on", "\nWind rose\nAnd we sailed on and on\nHome", id="verse lost"
+        ),
+        pytest.param(CODE, "def fill(self, litres):\n    pass\n```", id="indent lost"),
+        pytest.param(CODE, CODE + ")", id="code block left open"),
+        pytest.param("if a:\n    b()\n    ", "if a:\n    b()\nc()", id="indent already sent"),
+        pytest.param("A wave \ud83c", "A wave broke.", id="half a character"),
+    ],
+)
+def test_refuses(sent, new, step):
+    with pytest.raises(SeamError) as error:
+        join(sent, new, step=step)
+    assert "snow" not in str(error.value)
+
+
+@pytest.mark.parametrize("marks", [('"', '"'), ("«", "»"), ("<a>", "</a>"), ("[[", "]]"), ("", "...")])
+def test_the_marks_around_a_templates_anchor_are_not_let_through(marks):
+    template = "Go on from {anchor}".replace("{anchor}", "{anchor}".join(marks))
+    assert join(SENT, ANCHOR + REST, template=template) == REST
+    with pytest.raises(SeamError):
+        join(SENT, ANCHOR + marks[1] + REST, template=template)
+
+
+def test_a_quote_that_the_answer_opened_may_close_at_the_cut():
+    assert join('She said "go', 'She said "go" and left.', template='Go on from "{anchor}"') == '" and left.'
+
+
+@pytest.mark.parametrize(
+    ("sent", "new", "released"),
+    [
+        (SENT, REST, REST),
+        (SENT + " ", REST, REST[1:]),
+        (SENT, SENT + REST, REST),
+        (SENT, ANCHOR + REST, REST),
+        ("def f():\n    ", "\n    return 1", "return 1"),
+        ("Use JavaScript. In Java", "Script this is easy.", "Script this is easy."),
+    ],
+)
+def test_a_prefill_joins(sent, new, released, step):
+    assert join(sent, new, prefill=True, step=step) == released
+
+
+@pytest.mark.parametrize(
+    ("sent", "new"),
+    [
+        (SENT, "Glaciers form when snow piles up."),
+        (SENT, "A glacier is a river of ice."),
+        (SENT, " " + SENT + REST),
+        (SENT, "## Glaciers\n\nThey are slow."),
+        (SENT + " the", "\n\nA glacier is a river of ice."),
+        (SENT, "the old snow, the old snow"),
+        (SENT + " ", REST[1:]),
+        (SENT, ""),
+        (CODE, "Here is a class for a tank."),
+        (CODE, "```python\nclass Vat:"),
+        ("冰川是由积雪压实而成的，它会", "冰川是由多年的降雪形成的。"),
+    ],
+)
+def test_an_ignored_prefill_is_refused(sent, new, step):
+    with pytest.raises(SeamError):
+        join(sent, new, prefill=True, step=step)
+
+
+@pytest.mark.parametrize("prefill", [False, True])
+@pytest.mark.parametrize(
+    ("sent", "finished"),
+    [
+        ("It is done.", True),
+        ('He said "done."', True),
+        ("完成了。", True),
+        ('{"a": [1, 2]}', True),
+        ("```\nx = 1\n```", True),
+        ("It is", False),
+        ("| Ohio | Yes.", False),
+        ("Ask Dr.", False),
+        ("It works (it does.", False),
+        ("Steps:\n1.", False),
+        ('{"a": "Done.', False),
+        ("```\n# Done.", False),
+    ],
+)
+def test_nothing_need_follow_a_finished_text_or_come_before_a_tool_call(sent, finished, prefill):
+    new = resume(sent, prefill=prefill).anchor
+    assert join(sent, new, prefill=prefill, tool_call=True) == ""
+    if finished:
+        assert join(sent, new, prefill=prefill) == ""
+    else:
+        with pytest.raises(SeamError):
+            join(sent, new, prefill=prefill)
+
+
+def test_a_tool_call_alone_does_not_finish_a_sentence():
+    assert join("I will look.", "", tool_call=True) == ""
+    with pytest.raises(SeamError):
+        join("I will lo", "", tool_call=True)
+
+
+@pytest.mark.parametrize("prefill", [False, True])
+def test_the_head_is_held_for_a_few_words_only(prefill):
+    asked = resume(SENT, prefill=prefill)
+    seam = Seam(SENT, asked)
+    assert seam.feed(asked.anchor + REST) == REST
+    assert seam.joined
+
+
+@pytest.mark.parametrize("prefill", [False, True])
+@pytest.mark.parametrize(("head", "piece"), [("", "Something else. "), ("", "\n"), (SENT, " "), ('"' + ANCHOR, " on")])
+def test_an_endless_stream_that_does_not_join_fails_early(head, piece, prefill):
+    seam = Seam(SENT, resume(SENT, prefill=prefill and not head.startswith('"')))
+    with pytest.raises(SeamError):
+        for text in [head, *[piece] * 2100]:
+            assert seam.feed(text) == ""
+
+
+@pytest.mark.parametrize("prefill", [False, True])
+@pytest.mark.parametrize("sent", [" ".join(map(str, range(100_000))), "Zeros: " + "0, " * 200_000 + "0"], ids=len)
+def test_a_long_word_for_word_restart_is_dropped(sent, prefill):
+    assert join(sent, sent + " and so on.", prefill=prefill, step=16) == " and so on."
