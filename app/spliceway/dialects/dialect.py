@@ -94,6 +94,8 @@ class ClientDialect(Dialect):
         self, request: Request, target: Target, dialects: Mapping[str, Dialect], without: frozenset[str]
     ) -> Dialect:
         """The format in which to call a target: the client's own, if the target takes the request in that."""
+        if not target.quirks.speaks:
+            return dialects[target.api]
         names = target.apis
         first = self if self.name in names else dialects[names[0]]
         if len(names) > 1 and first.declines(request, target, without):

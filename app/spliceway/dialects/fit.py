@@ -52,10 +52,9 @@ def _write(draft: Draft) -> UpstreamRequest:
         draft.notes += [note for note in prompt.notes if note not in draft.notes]
         draft.fields = dialect.build(prompt, draft)
     dialect.adapt(draft)
-    passed = {
-        name: value
-        for name, value in draft.request.headers.items()
-        if not name.startswith(_VENDOR_HEADERS) or name.startswith(dialect.header_prefixes)
-    }
+    passed = dict(draft.request.headers)
+    for name in draft.request.headers:
+        if name.startswith(_VENDOR_HEADERS) and not name.startswith(dialect.header_prefixes):
+            del passed[name]
     headers = dialect.headers(draft, passed)
     return UpstreamRequest(dialect, dialect.url(draft), dialect.encode(draft), headers, draft.notes, draft.tools)

@@ -83,7 +83,8 @@ class Attempt:
                 try:
                     progress = decoder.feed(await next_chunk())
                 except StopAsyncIteration:
-                    progress = decoder.feed(None)
+                    decoder.feed(None)
+                    continue
                 except READ_ERRORS:
                     decoder.fail(Fault.of(Kind.CUT, "the connection broke before the answer ended"))
                     continue

@@ -3,6 +3,7 @@
 from collections.abc import Coroutine
 
 from fastapi import FastAPI, Request, Response
+from starlette.routing import Match, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from spliceway import wire
@@ -19,14 +20,18 @@ PROBES = ("/healthz", "/readyz")
 MODEL_PATHS = {f"/v1{path}": dialect for path, dialect in ENDPOINTS.items()}
 
 
-class ModelEndpoint:
-    """A route's handler on bare ASGI. A Request and a Response object would be paid for on every call."""
+class ModelRoute(Route):
+    """A route on bare ASGI. A Request and a Response object would be paid for on every call."""
 
-    def __init__(self, gateway: Gateway, path: str, dialect: ClientDialect) -> None:
-        self._gateway, self._path, self._dialect = gateway, path, dialect
+    def __init__(self, path: str, dialect: ClientDialect, gateway: Gateway) -> None:
+        super().__init__(path, gateway.handle, methods=["POST"], name=path)
+        self._dialect, self._gateway = dialect, gateway
 
-    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Coroutine[None, None, None]:
-        return self._gateway.handle(self._path, self._dialect, scope, receive, send)
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        return Match.FULL if scope["path"] == self.path and scope["method"] == "POST" else Match.NONE, {}
+
+    def handle(self, scope: Scope, receive: Receive, send: Send) -> Coroutine[None, None, None]:
+        return self._gateway.handle(self.path, self._dialect, scope, receive, send)
 
 
 class App(FastAPI):
@@ -34,8 +39,7 @@ class App(FastAPI):
         super().__init__(openapi_url=None, redirect_slashes=False)
         self.draining = False
         self._gateway, self._access = gateway, access
-        for path, dialect in MODEL_PATHS.items():
-            self.router.add_route(path, ModelEndpoint(gateway, path, dialect), ["POST"], name=path)  # type: ignore[arg-type]
+        self.routes.extend(ModelRoute(path, dialect, gateway) for path, dialect in MODEL_PATHS.items())
         self.add_route("/healthz", self._healthz)
         self.add_route("/readyz", self._readyz)
         self.add_route("/v1/models", self._models)
@@ -51,14 +55,15 @@ class App(FastAPI):
     def __call__(self, scope: Scope, receive: Receive, send: Send) -> Coroutine[None, None, None]:
         """Not a coroutine itself, for the same reason."""
         path, send = scope["path"], closing(send) if self.draining else send
+        received = scope[headers.RECEIVED] = dict(scope["headers"])
         try:
             if path not in PROBES:
-                self._access.check(scope["method"], dict(scope["headers"]))
+                self._access.check(scope["method"], received)
         except ApiError as error:
             # Any path but our own could hold a secret.
             self._gateway.turned_away(path if path in MODEL_PATHS else "(other)", error)
             return _error(path, error)(scope, receive, send)
-        return self.router(scope, receive, send)
+        return self.router.app(scope, receive, send)
 
     def drain(self) -> None:
         """From now on each reply closes its connection, so that clients reconnect to another replica."""

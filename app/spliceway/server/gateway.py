@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from time import monotonic
 
 from starlette.types import Receive, Scope, Send
@@ -26,14 +26,14 @@ class Gateway:
         self.catalog = catalog
         self.running: set[AsgiClient] = set()
         self._services, self._limits, self._finished = services, services.limits, finished
-        self._body_bytes = 0
+        self._body_bytes, self._ids = 0, _request_ids()
 
     def use(self, catalog: Catalog) -> None:
         """A running request keeps the config that it started with."""
         self.catalog = catalog
 
     async def handle(self, path: str, dialect: ClientDialect, scope: Scope, receive: Receive, send: Send) -> None:
-        record, received = Record(_new_id(), path, monotonic()), dict(scope["headers"])
+        record, received = Record(next(self._ids), path, monotonic()), scope[headers.RECEIVED]
         client = AsgiClient(receive, send, record)
         size, processor = 0, None
         outcome: Ended = "failed"
@@ -80,7 +80,7 @@ class Gateway:
 
     def turned_away(self, path: str, error: ApiError) -> None:
         """Record a request that access control refused."""
-        record = Record(_new_id(), path, monotonic())
+        record = Record(next(self._ids), path, monotonic())
         record.end(record.started, "rejected", error.status, error.code)
         self._finished(record)
 
@@ -100,8 +100,9 @@ class Gateway:
             raise _busy(f"running requests hold the limit of {limits.max_total_body} bytes", "too_many_bytes")
 
 
-def _new_id() -> str:
-    return os.urandom(12).hex()
+def _request_ids() -> Iterator[str]:
+    while True:
+        yield from os.urandom(12 * 256).hex(" ", 12).split()
 
 
 def _busy(why: str, code: str) -> ApiError:

@@ -12,6 +12,9 @@ from spliceway.telemetry.record import Record
 
 Headers = list[tuple[bytes, bytes]]
 
+RECEIVED = "spliceway.headers"
+"""The key under which the app leaves a request's headers in its ASGI scope, as a dict."""
+REQUEST_ID = b"x-spliceway-request-id"
 _UPSTREAM = re.compile(
     rb"user-agent|traceparent|tracestate|originator|http-referer|x-title|(x-)?(client-)?request-id"
     rb"|(x-)?(session|thread)[-_](id|affinity)|anthropic-(beta|version)|openai-beta"
@@ -49,9 +52,11 @@ def for_upstream(received: Headers) -> dict[str, str]:
 
 def of_reply(record: Record, target: Target | None, upstream: Mapping[bytes, bytes] | None = None) -> Headers:
     headers = [(name, value) for name, value in (upstream or {}).items() if _goes_down(name) and _PRINTABLE(value)]
-    headers.append((b"x-spliceway-request-id", record.id.encode()))
+    headers.append((REQUEST_ID, record.id.encode()))
     if target:
-        calls = len([attempt for attempt in record.attempts if attempt.outcome != "skipped"])
+        calls = 0
+        for attempt in record.attempts:
+            calls += attempt.outcome != "skipped"
         headers += [(b"x-spliceway-model", _as_text(target.name)), (b"x-spliceway-attempts", b"%d" % calls)]
     return headers
 

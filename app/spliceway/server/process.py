@@ -40,7 +40,7 @@ async def serve(proxy: Proxy) -> None:
     # While a thread fits a large body, the event loop waits this long for its turn after every system call.
     sys.setswitchinterval(0.0005)
     # Freeing one large block tells glibc to keep such blocks, and not fault in new pages for every large body.
-    bytes(4 << 20)
+    bytes(16 << 20)
     await stopping.wait()
     await proxy.stop()
 

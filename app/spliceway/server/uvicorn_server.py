@@ -9,11 +9,13 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from spliceway.server.headers import REQUEST_ID
 
 BACKLOG = 4096
 CLIENT_KEEP_ALIVE = 120
@@ -22,14 +24,37 @@ MAX_HEAD = 1 << 16
 _TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
 
 
+class _JoiningTransport:
+    """Sends a reply's head together with its first bytes. uvicorn writes them apart, at a system call each.
+
+    Only a model's answer is joined, since its body is sure to follow at once.
+    """
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head = transport, b""
+
+    def write(self, data: bytes) -> None:
+        if head := self._head:
+            self._head = b""
+            self._transport.writelines((head, data))
+        elif data[:13] == b"HTTP/1.1 200 " and REQUEST_ID in data:
+            self._head = data
+        else:
+            self._transport.write(data)
+
+    def __getattr__(self, name: str) -> object:
+        setattr(self, name, method := getattr(self._transport, name))
+        return method
+
+
 class _LimitedProtocol(HttpToolsProtocol):
     waiting: ClassVar[dict[asyncio.Transport, float]]
     """Since when each connection has been sending a head, or the rest of a body that was refused."""
     _head_bytes = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self.waiting[transport] = monotonic()
+        super().connection_made(cast(asyncio.Transport, _JoiningTransport(transport)))
+        self.waiting[self.transport] = monotonic()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.waiting.pop(self.transport, None)

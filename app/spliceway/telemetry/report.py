@@ -1,6 +1,7 @@
 """A request's record, judged once and made safe to show. The log, metrics, board and traces all read this."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -76,9 +77,14 @@ def plain(text: str, limit: int = MAX_TEXT) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+@lru_cache(maxsize=1024)
+def _name(name: str) -> str:
+    return plain(name)
+
+
 def label(target: Target) -> str:
     """The name to count under. Clients can invent models without end, so a provider's unlisted ones share one."""
-    return plain(target.name if target.listed else f"{target.provider}/*")
+    return _name(target.name if target.listed else f"{target.provider}/*")
 
 
 def report(record: Record) -> Report:
@@ -87,7 +93,7 @@ def report(record: Record) -> Report:
         datetime.now(UTC),
         "info",
         "answered",
-        plain(record.id),
+        record.id,
         record.path,
         record.outcome,
         record.status,
@@ -95,8 +101,8 @@ def report(record: Record) -> Report:
         _ms(record.ended - record.started),
         attempts,
         None if record.first_output is None else _ms(record.first_output - record.started),
-        plain(record.requested.name) if record.requested else None,
-        plain(record.writer.name) if record.writer else None,
+        _name(record.requested.name) if record.requested else None,
+        _name(record.writer.name) if record.writer else None,
         record.code and plain(record.code),
     )
     if record.outcome != "ok" or len(attempts) > 1 or entry.served_by != entry.model:
@@ -106,7 +112,7 @@ def report(record: Record) -> Report:
 
 def _attempt(record: AttemptRecord, request: Record) -> AttemptReport:
     return AttemptReport(
-        plain(record.target.name),
+        _name(record.target.name),
         record.outcome,
         _ms(record.started - request.started),
         0 if record.outcome == "skipped" else _ms((record.ended or request.ended) - record.started),

@@ -26,7 +26,12 @@ DRAIN_SECONDS = 1
 # httpx's own transport lets some TLS errors through as they are.
 READ_ERRORS = (httpx.RequestError, OSError)
 """What reading a reply's body can raise."""
-_HEADERS = {"accept": "*/*", "accept-encoding": "gzip, deflate", "content-type": "application/json"}
+_HEADERS = {
+    "user-agent": "spliceway",
+    "accept": "*/*",
+    "accept-encoding": "gzip, deflate",
+    "content-type": "application/json",
+}
 
 
 class Reply:
@@ -57,10 +62,10 @@ class Reply:
 
 
 class _Address(NamedTuple):
-    """What all calls to one URL share."""
+    """What the calls of one client to one target share."""
 
     url: httpx.URL
-    headers: dict[str, str]
+    headers: httpx.Headers
     transport: httpx.AsyncBaseTransport
 
 
@@ -70,18 +75,15 @@ class UpstreamClient:
         self._injected = transport
         self._tls = cache(ssl.create_default_context)
         self._by_proxy: dict[str | None, httpx.AsyncBaseTransport] = {}
-        self._address = lru_cache(maxsize=1024)(self._find_address)
+        self._address = lru_cache(maxsize=256)(self._find_address)
+        self._route = lru_cache(maxsize=1024)(self._find_route)
         self._closing: set[asyncio.Task[None]] = set()
 
     async def post(self, target: Target, call: UpstreamRequest, credential: Credential | None) -> Reply:
-        url, defaults, transport = self._address(call.url)
-        request = httpx.Request(
-            "POST",
-            url,
-            headers={**defaults, **call.headers, **target.headers, "content-length": str(len(call.body))},
-            stream=httpx.ByteStream(call.body),
-            extensions={"timeout": {"connect": target.policy.timeout.connect}},
-        )
+        url, headers, transport = self._address(call.url, *call.headers.items(), *target.headers.items())
+        limits = {"timeout": {"connect": target.policy.timeout.connect}}
+        request = httpx.Request("POST", url, headers=headers, stream=httpx.ByteStream(call.body), extensions=limits)
+        request.headers["content-length"] = str(len(call.body))
         if credential:
             await credential.sign(request)
         try:
@@ -112,13 +114,16 @@ class UpstreamClient:
         with suppress(*READ_ERRORS):
             await reply.response.aclose()
 
-    def _find_address(self, text: str) -> _Address:
+    def _find_address(self, text: str, *given: tuple[str, str]) -> _Address:
+        url, transport = self._route(text)
+        return _Address(url, httpx.Headers({"host": url.netloc.decode(), **_HEADERS, **dict(given)}), transport)
+
+    def _find_route(self, text: str) -> tuple[httpx.URL, httpx.AsyncBaseTransport]:
         try:
             url = httpx.URL(text)
-            transport = self._injected or self._transport(proxy_for(url))
+            return url, self._injected or self._transport(proxy_for(url))
         except (httpx.InvalidURL, ValueError, ImportError):
             raise Fault.of(Kind.NETWORK, "base_url, or the HTTP proxy variable, is not a usable URL") from None
-        return _Address(url, {"host": url.netloc.decode(), "user-agent": "spliceway", **_HEADERS}, transport)
 
     def _transport(self, proxy: str | None) -> httpx.AsyncBaseTransport:
         if proxy not in self._by_proxy:

@@ -157,7 +157,9 @@ class ChatReader(Reader):
         if self._several or choice.index:
             parts += [Opaque()] if text or reasoning or calls else []
             calls = False
-        elif frame.text or frame.reasoning or any(not isinstance(part, Opaque) for part in frame.parts or ()):
+        elif (
+            frame.text or frame.reasoning or (frame.parts and any(not isinstance(part, Opaque) for part in frame.parts))
+        ):
             raise ValueError("one chunk holds the same choice twice")
         else:
             frame.text, frame.reasoning = text, reasoning
