@@ -8,6 +8,8 @@ openai:
   quirks: &openai
     speaks: [chat, responses]
     native_tools: true
+    web_search: [responses]
+    late_system: true
     limit_name: max_completion_tokens
     tool_ids: short
     reasoning_history: strip
@@ -37,6 +39,7 @@ openai:
     "gpt-6-luna*": *may-skip-reasoning
     "gpt-6.1-terra*": *may-skip-reasoning
     "gpt-5-chat*": {reasons: false, efforts: [], refuses: [], max_output: 16384}
+    "*-search-*": {speaks: [chat], web_search: [chat]}
     "*-codex*": &responses-only {speaks: [responses], reasons: true}
     "gpt-*-pro*": *responses-only
     "o[1-9]-pro*": *responses-only
@@ -53,12 +56,14 @@ anthropic:
   key_variables: [ANTHROPIC_API_KEY]
   quirks:
     native_tools: true
+    web_search: [anthropic]
     takes: [cache_control, context_management, service_tier, mcp_servers, inference_geo]
   models: &claude-models
     "*claude-*":
       {auto_cache: true, reasons: true, thinking: [adaptive], sampling: never, forced_tool: never,
        efforts: [low, medium, high, xhigh, max]}
     "*claude-*-5-[1-6]*": {max_output: 128000}
+    "*claude-opus-5*": {late_system: true}
     "*claude-sonnet-5-5*": {thinking: [adaptive, between_tools]}
     "*claude-haiku-5-5*": &claude-5 {thinking: [adaptive, disabled], forced_tool: always, max_output: 128000}
     "*claude-opus-5": *claude-5
@@ -117,6 +122,10 @@ openrouter:
   quirks:
     takes: [top_k, min_p, repetition_penalty, reasoning, verbosity, modalities, audio, prediction,
       web_search_options, user]
+    web_search: [chat]
+    late_system: true
+  models:
+    "*claude*": {cache_marks: true}
 
 groq:
   base_url: https://api.groq.com/openai/v1

@@ -74,18 +74,24 @@ class Quirks(Section):
     """When `tool_choice` can force a call."""
     native_tools: bool | None = None
     """Hosted, namespaced and custom tools are understood. By default, only by the requested model's provider."""
+    web_search: list[Api] = []
+    """The APIs in which the model has a hosted web search. A request whose only tool is search needs one."""
     tool_ids: Literal["any", "short", "nine"] = "any"
     """Tool-call ids must be at most 40 characters (`short`) or nine letters and digits. Others are remapped."""
     tool_result_names: bool = False
     """A tool result must name its function."""
     strict_order: bool = False
     """A user turn may not follow a tool result, and a system message may only open the conversation."""
+    late_system: bool = False
+    """A system message is taken after the conversation has begun. If not, a fallback gets it in another form."""
     developer_role: bool = True
     """The `developer` role is understood in chat. If not, it is sent as `system`."""
     all_required: bool = False
     """A strict schema must list every property as required."""
     auto_cache: bool = False
     """Mark the prompt for caching when a request is translated to Messages and has no marks of its own."""
+    cache_marks: bool = False
+    """Anthropic's `cache_control` marks are understood in chat, so a fallback is sent them."""
 
     @cached_property
     def plain(self) -> bool:

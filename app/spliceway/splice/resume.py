@@ -14,6 +14,10 @@ _LINES = (
     "Your answer was cut off. Complete it. "
     "Start your reply with exactly this unfinished text, and write all that is missing:\n{anchor}"
 )
+_REWORDED = (
+    "Your last message stopped early. Go on to its end, and say nothing again that it has already said. "
+    "Begin by copying its last words exactly:\n{anchor}"
+)
 _JSON_RULE = "The whole answer must be one JSON document, with no code fence and no remark."
 
 _SHORTEST = 4
@@ -36,19 +40,28 @@ class Resume:
     """The words that the model is asked to repeat. Empty for a prefill."""
 
 
-def resume(sent: str, *, prefill: bool, schema: object | None = None, template: str | None = None) -> Resume | None:
+def resume(
+    sent: str,
+    *,
+    prefill: bool,
+    schema: object | None = None,
+    template: str | None = None,
+    briefing: str = "",
+    reworded: bool = False,
+) -> Resume | None:
     """Ask for what follows `sent`, or return None if it is blank and the original request will do.
 
-    `prefill` says that the target takes one. `schema` is None for free text and {} for any JSON.
+    `prefill` says that the target takes one. `schema` is None for free text and {} for any JSON. A `briefing` says
+    what else the answer has done, and goes before the instruction. `reworded` asks in another way than the first time.
     """
     cut = SentText(sent)
     if not cut.text:
         return None
-    if prefill and _echo_would_show(cut.text.lstrip()):
+    if prefill and not briefing and _echo_would_show(cut.text.lstrip()):
         return Resume(cut.text, None, "")
     anchor = _anchor(cut)
-    wording = template or (_PROSE if cut.in_prose and "\n" not in anchor else _LINES)
-    instruction = _format_rule(schema) + wording.replace("{anchor}", anchor)
+    wording = _REWORDED if reworded else template or (_PROSE if cut.in_prose and "\n" not in anchor else _LINES)
+    instruction = briefing + _format_rule(schema) + wording.replace("{anchor}", anchor)
     return Resume(cut.text + cut.gap, instruction, anchor)
 
 

@@ -38,21 +38,24 @@ class Seam:
         return self._advance(text, ended=False) if text else ""
 
     def end(self, *, tool_call: bool) -> str:
-        """The new text is over. Return what is left to release."""
+        """The new text is over. Return what is left to release, which is blank if it added nothing.
+
+        `tool_call`: the model went on to one. Whether an answer may end with nothing added is for the caller to say.
+        """
         if self.joined:
             return ""
         cut, asked = self._cut, self._asked
         if self._aligner and not self._aligner.held.strip():
-            # Skipping the anchor proves nothing, unless the model has moved on from a finished text to its tool.
-            if asked and asked.anchor and not (tool_call and cut.finished):
+            # Skipping the anchor proves nothing, unless the model has moved on to its tool.
+            if asked and asked.anchor and not tool_call:
                 raise SeamError("the continuation is empty")
             self._rest = self._aligner.held
         elif rest := self._advance("", ended=True):
             if cut.fence is not None and not tool_call and open_fence(cut.text + cut.gap + rest) == cut.fence:
                 raise SeamError("the continuation stops inside a code block")
             return rest
-        if cut.half or (asked and not tool_call and not cut.finished):
-            raise SeamError("the continuation adds nothing to an unfinished answer")
+        if cut.half:
+            raise SeamError("the continuation does not complete a split character")
         self.joined = True
         return self._rest[len(cut.gap) :] if self._rest.startswith(cut.gap) else ""
 

@@ -68,17 +68,23 @@ class SentText:
         return (self.text[-1].isalnum() or self.text[-1] == ",") and "\n" not in self.gap and self.in_prose
 
     @cached_property
+    def is_json(self) -> bool:
+        return bool(re.match(r'\s*(\{\s*(["}]|$)|\[\s*[\[\]{"]|\[[-\d\s,.]*(\]\s*)?$)', self.text))
+
+    @cached_property
+    def broken_json(self) -> bool:
+        try:
+            return self.is_json and not json.JSONDecoder().raw_decode(self.text.lstrip())
+        except (ValueError, RecursionError):
+            return True
+
+    @cached_property
     def finished(self) -> bool:
-        """Whether an answer could end here."""
-        if self.half:
+        """Whether the text ends as an answer could."""
+        if self.half or self.broken_json:
             return False
-        if re.match(r'\s*(\{\s*["}]|\[\s*[\[\]{"]|\[[-\d\s,.]*(\]\s*)?$)', self.text):
-            try:
-                json.JSONDecoder().raw_decode(self.text.lstrip())
-            except (ValueError, RecursionError):
-                return False
-            if self.text[-1] in "]}":
-                return True
+        if self.is_json and self.text[-1] in "]}":
+            return True
         return bool(_CLOSING.search(self.line)) and not _FALSE_STOP.search(self.line) and self.fence is None
 
     def unique_tail(self, shortest: int) -> int:
