@@ -24,10 +24,14 @@ def check(api: str, body: bytes, *, failed: bool = False) -> None:
         lines = [line for line in block.split(b"\n") if not line.startswith(b":")]
         if lines:
             assert lines[-1].startswith(b"data: ")
-            names = [] if api == "chat" else [b"event: " + json.loads(lines[-1][6:])["type"].encode()]
+            names = (
+                []
+                if api == "chat" or lines[-1] == b"data: [DONE]"
+                else [b"event: " + json.loads(lines[-1][6:])["type"].encode()]
+            )
             assert lines[:-1] == names
-    assert data(body).count(b"[DONE]") == (api == "chat" and not failed)
-    assert data(body)[-1] == b"[DONE]" or api != "chat" or failed
+    assert data(body).count(b"[DONE]") == (api != "anthropic" and not failed)
+    assert data(body)[-1] == b"[DONE]" or api == "anthropic" or failed
     {"chat": _chat, "responses": _responses, "anthropic": _anthropic}[api](events(body), failed)
 
 

@@ -183,6 +183,9 @@ class Upstream:
         try:
             while True:
                 request = await _read_request(reader)
+                if "content-length" not in request[1]:
+                    # Some gateways first ask for the list of models.
+                    break
                 self.calls.append(Call(*request, len(self.calls) + 1, connection, self.keep_alive, reader, writer))
                 await self.script(self.calls[-1])
                 await writer.drain()

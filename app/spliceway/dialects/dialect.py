@@ -11,6 +11,7 @@ from spliceway.dialects.draft import Draft
 from spliceway.dialects.prompt import Prompt
 from spliceway.dialects.reader import Reader
 from spliceway.dialects.request import Request, read_json
+from spliceway.dialects.values import dicts
 from spliceway.dialects.writer import Writer
 from spliceway.routing.failure import ApiError
 from spliceway.wire import Json
@@ -20,6 +21,7 @@ Estimator = Callable[[Request], Json]
 _OPENAI_PATHS = """/embeddings /completions /moderations /images/generations /images/edits /images/variations
     /audio/speech /audio/transcriptions /audio/translations"""
 OPENAI_SIDE_PATHS: Mapping[str, Estimator | None] = dict.fromkeys(_OPENAI_PATHS.split())
+_ACTING_TOOLS = ("mcp", "code_execution", "code_interpreter")
 
 
 class Dialect(ABC):
@@ -77,6 +79,8 @@ class ClientDialect(Dialect):
     estimator: Estimator | None = None
     limit_fields: tuple[str, ...] = ()
     """Where a request can set its token limit. The first that is set counts."""
+    requires_usage = False
+    """Its answers must state their usage, so it is estimated when the upstream gives none."""
     keeps_seals = True
     """Its clients have a place for signed or encrypted reasoning, and send it back."""
     has_free_text_calls = True
@@ -109,6 +113,15 @@ class ClientDialect(Dialect):
     def schema(self, request: Request) -> object | None:
         """The JSON Schema that the answer must fit: `{}` for any JSON, and None for free text."""
         return None
+
+    def forced_tool(self, request: Request) -> str | None:
+        """The name of the tool that the answer must call, "" for any tool, or None if it need not call one."""
+        return None
+
+    def offers_side_effects(self, request: Request) -> bool:
+        """Whether the provider may run a tool that does more than read, such as an MCP server's or code."""
+        kinds = [str(tool.get("type")) for tool in dicts(request.get("tools"))]
+        return bool(request.get("mcp_servers")) or any(kind.startswith(_ACTING_TOOLS) for kind in kinds)
 
     def follows_tool_result(self, request: Request) -> bool:
         return False

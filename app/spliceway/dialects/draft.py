@@ -54,6 +54,10 @@ class Draft:
         return frozenset() if self.own_request and self.rest is None else self.without
 
     @property
+    def continues_text(self) -> bool:
+        return self.rest is not None and self.rest.has_text
+
+    @property
     def other_vendor(self) -> bool:
         """The target is a known vendor, and the request was written for another."""
         return self.target.preset not in (None, self.chain.requested.preset)

@@ -1,7 +1,7 @@
 """The neutral view of an answer. Every upstream API is read into it and every client API is written from it."""
 
 from enum import IntEnum
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from msgspec import Struct, field
 
@@ -41,6 +41,16 @@ class Usage(Struct):
     cached: int = 0
     cache_write: int = 0
     reasoning: int = 0
+
+    @classmethod
+    def counted(cls, input: int, output: int, total: int, cached: int, cache_write: int, reasoning: int) -> Self:
+        """From a vendor's figures. Some count reasoning only in the total, or cached tokens apart from the input."""
+        apart = total - input - output
+        if cached > input or apart == cached:
+            return cls(max(input, cached) if apart < cached else input + cached, output, cached, cache_write, reasoning)
+        if apart > 0 and output:
+            output, reasoning = output + apart, max(reasoning, apart)
+        return cls(input, output, cached, cache_write, reasoning)
 
 
 class Call(Struct, eq=False):
@@ -90,13 +100,52 @@ class Native(Struct):
     """A finished block or item that only its own API can express, such as a hosted tool's result."""
 
     body: Json
+    is_call: bool = False
+    """It is a call for the client to run."""
+
+
+class Citation(Struct):
+    """A source for part of the text."""
+
+    url: str
+    """Empty for a source that only its own API can name, such as a file."""
+    title: str
+    start: int
+    """Like `end`, counted from the end of the text so far, so that it still holds after a splice."""
+    end: int
+    native: Json | None = None
+
+    @classmethod
+    def of(cls, cited: Json, length: int) -> Self:
+        """From the fields that OpenAI's APIs use, whose indexes count in a text that now has `length`."""
+        start, end = (index if isinstance(index := cited.get(key), int) else 0 for key in ("start_index", "end_index"))
+        url = str(cited.get("url") or "")
+        return cls(url, str(cited.get("title") or url), start - length, end - length, cited)
+
+    def placed(self, length: int) -> Json:
+        """Those fields, for a text that now has `length`."""
+        span = {"start_index": max(0, length + self.start), "end_index": max(0, length + self.end)}
+        return {"url": self.url, "title": self.title, **span}
+
+
+class HostedCall(Struct, eq=False):
+    """A tool call that the provider runs itself."""
+
+    name: str
+    side_effects: bool
+    record: list[Json]
+    """The call, and its result if that came apart, in the provider's own form."""
+    finished: bool = False
 
 
 class Opaque(Struct):
     """Output that no other model could continue: audio, an image, or one of several choices."""
 
+    is_call: bool = False
+    """It is part of a call for the client to run."""
 
-FramePart = Fragment | Refusal | Seal | Native | Opaque
+
+FramePart = Fragment | Refusal | Seal | Native | Citation | Opaque
 
 
 class Frame(Struct, gc=False):
@@ -110,11 +159,18 @@ class Frame(Struct, gc=False):
     parts: list[FramePart] | None = None
 
 
+def merged(frames: list[Frame]) -> Frame:
+    """One frame for an event that holds several blocks or items."""
+    text, reasoning = "".join(frame.text for frame in frames), "".join(frame.reasoning for frame in frames)
+    parts = [part for frame in frames for part in frame.parts or ()]
+    return Frame(max((frame.flow for frame in frames), default=IDLE), text=text, reasoning=reasoning, parts=parts)
+
+
 class Ending(Struct):
     finish: str
     """`stop`, `length`, `tool_calls`, `content_filter`, or a reason that only its own API has."""
     usage: Usage | None = None
+    reason: Literal["known", "unknown", "missing"] = "known"
+    """Whether the upstream said why it stopped. `missing` is a stream that reached its end marker with no word."""
     native: Json | None = None
     """The ending in the upstream API's own terms, for a client of the same API."""
-    estimate: Usage | None = None
-    """In place of `usage`, for the APIs in which that is not optional."""

@@ -1,11 +1,30 @@
 """What a request asks of its answer, where the APIs agree. None of this is read for a healthy, relayed reply."""
 
+import re
+
+from spliceway.dialects.frames import BYTES_PER_TOKEN
 from spliceway.dialects.request import Request
 from spliceway.dialects.values import dig
 from spliceway.routing.failure import ApiError
 
 HEAVY_EFFORTS = ("high", "xhigh", "max")
 HEAVY_BUDGET = 16_000
+MEDIA_TOKENS = 1600
+"""About what the largest image that Anthropic does not scale down costs."""
+_MEDIA_BYTES = MEDIA_TOKENS * BYTES_PER_TOKEN
+_MEDIA_KEYS = 100
+_BASE64 = re.compile(rb"[\w+/\\=-]{64}")
+
+
+def prompt_tokens(request: Request) -> int:
+    """A rough count, from the body's size alone. An image or a file counts for far less than its base64."""
+    body, size, at = request.body, len(request.body), 0
+    while (at := body.find(b"base64", at) + 1) > 0:
+        # The data starts within a few keys of that word, and runs to the next quote.
+        start = at + _MEDIA_KEYS
+        if _BASE64.fullmatch(body, start, start + 64) and (end := body.find(b'"', start)) > start + _MEDIA_BYTES:
+            size, at = size - (end - start) + _MEDIA_BYTES, end
+    return size // BYTES_PER_TOKEN + 1
 
 
 def schema_of(form: object) -> object | None:

@@ -78,6 +78,19 @@ class Tool(Struct):
     """It is the search with which a Responses client loads more of its tools."""
 
 
+class Search(Struct):
+    """Web search that the provider runs."""
+
+    domains: dict[str, list[str]]
+    """The lists `allowed` and `blocked`, where they are given."""
+    live: bool = True
+    """False if it may use only the provider's own copy of the web."""
+
+    @classmethod
+    def within(cls, allowed: list[str] | None, blocked: list[str] | None = None, *, live: bool = True) -> "Search":
+        return cls({kind: names for kind, names in (("allowed", allowed), ("blocked", blocked)) if names}, live)
+
+
 class Choice(Struct):
     mode: Literal["auto", "none", "required"] = "auto"
     name: str | None = None
@@ -96,6 +109,7 @@ class Format(Struct):
 class Prompt(Struct):
     turns: list[Turn] = field(default_factory=list)
     tools: list[Tool] = field(default_factory=list)
+    search: Search | None = None
     choice: Choice | None = None
     parallel: bool | None = None
     format: Format | None = None

@@ -1,15 +1,19 @@
 """The side of a dialect that faces an upstream: events or a whole body in, frames out."""
 
+import re
 from abc import ABC, abstractmethod
-from typing import Protocol
+from typing import Literal, Protocol
 
 from spliceway.config.target import Target
 from spliceway.dialects import sse
-from spliceway.dialects.frames import Call, Ending, Frame, Usage
+from spliceway.dialects.frames import Call, Citation, Ending, Frame, HostedCall, Usage
 from spliceway.dialects.request import Request, UpstreamRequest
 from spliceway.dialects.writer import Source
 from spliceway.routing.classify import classify
 from spliceway.routing.failure import Fault, Kind
+from spliceway.wire import Json
+
+_ONLY_READS = re.compile("search|fetch|visit|advisor|list_tools|image_generation")
 
 
 class Framer(Protocol):
@@ -29,10 +33,12 @@ class Reader(ABC):
     """Once this is set the answer is complete, whatever then happens to the connection."""
     done = False
     """The stream's last event has come."""
+    _reason_known = False
 
     def __init__(self, request: Request, target: Target, call: UpstreamRequest) -> None:
         self.request, self.target, self.call = request, target, call
         self.calls: list[Call] = []
+        self.hosted: dict[object, HostedCall] = {}
 
     def framer(self, content_type: str, start: bytes, max_event: int) -> Framer | None:
         """None if the reply is one document. Upstreams ignore `stream` or mislabel a body, so `start` decides."""
@@ -41,9 +47,21 @@ class Reader(ABC):
     def unpadded(self, body: bytes) -> bytes:
         return body.lstrip().removeprefix(sse.BOM)
 
-    def source(self, *, live_calls: bool) -> Source:
-        model = self.model or self.target.model
-        return Source(self.call.dialect, self.target, self.call.tools, live_calls, self.id, model, self.usage)
+    def source(self, *, live_calls: bool, rewritten: bool) -> Source:
+        call, model = self.call, self.model or self.target.model
+        return Source(call.dialect, self.target, call.tools, live_calls, rewritten, self.id, model, self.usage)
+
+    def unsent_citations(self) -> list[Citation]:
+        """Those of the text so far that no frame has carried yet."""
+        return []
+
+    def end_with(self, finish: str | None) -> None:
+        """`finish` is from `read_finish`, so None stands for a reason that says nothing."""
+        self.finish, self._reason_known = finish or "stop", finish is not None
+
+    def hosted_call(self, key: object, name: str, record: Json, *, finished: bool) -> None:
+        """A call that the provider runs has begun or ended. Unless its name shows that it only reads, it may act."""
+        self.hosted[key] = HostedCall(name, not _ONLY_READS.search(name), [record], finished)
 
     @abstractmethod
     def read(self, name: bytes, data: bytes) -> Frame | None: ...
@@ -56,11 +74,13 @@ class Reader(ABC):
         finish = self.finish
         if finish is None and not self.done:
             raise Fault.of(Kind.CUT, "the stream ended before the answer did")
+        reason: Literal["known", "unknown", "missing"]
+        reason = "missing" if finish is None else "known" if self._reason_known else "unknown"
         if self.calls and finish not in ("length", "content_filter"):
             for call in self.calls:
                 self._check(call)
-            return Ending("tool_calls" if finish in (None, "stop") else finish, self.usage)
-        return Ending(finish or "stop", self.usage)
+            return Ending("tool_calls" if finish in (None, "stop") else finish, self.usage, reason)
+        return Ending(finish or "stop", self.usage, reason)
 
     def new_call(self, id: object, name: object, *, custom: bool = False) -> Call:
         if custom and not self.request.dialect.has_free_text_calls:
@@ -70,7 +90,7 @@ class Reader(ABC):
         return self.calls[-1]
 
     def _check(self, call: Call) -> None:
-        if self.finish is None and not (call.name and call.is_whole and call.arguments):
+        if not (self.finish and self._reason_known) and not (call.name and call.is_whole and call.arguments):
             raise Fault.of(Kind.CUT, "the stream ended inside a tool call")
         if not call.name or not call.is_whole:
             raise Fault.of(Kind.UNUSABLE, "a tool call has no name, or arguments that are not a JSON object")

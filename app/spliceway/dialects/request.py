@@ -82,6 +82,10 @@ class Rest(NamedTuple):
     """The user turn that follows it. None asks for a prefill."""
     limit: int | None
     """The token limit that is left, if the client set one."""
+    has_text: bool = True
+    """False if the answer holds only hosted calls so far. `partial` then stands in for those."""
+    after_hosted_calls: bool = False
+    """The instruction tells of calls that a provider has run."""
 
 
 class ToolName(NamedTuple):

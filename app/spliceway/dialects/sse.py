@@ -7,6 +7,7 @@ from spliceway.routing.failure import Fault, Kind
 Event = tuple[bytes, bytes]
 """An event's name (empty if it has none) and its data, on one line."""
 
+DONE = b"data: [DONE]\n\n"
 _HEARTBEATS = (b"ping", b"keepalive", b"keep-alive", b"heartbeat")
 BOM = b"\xef\xbb\xbf"
 # Line iterators in common clients split on these, so they leave as JSON escapes.

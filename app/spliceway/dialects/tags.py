@@ -6,6 +6,7 @@ Clients keep these in their histories, so the formats must stay readable:
     <response id>~<provider>                  a response that a fallback holds
     resp_<request id>~                        a response that no provider holds
     <msg|rs|fc|ctc|tsc>_sw_<request id>_<n>   an output item that the proxy wrote
+    sw:citation                               in place of the `encrypted_index` of a citation that we translated
 
 What has no mark came from the provider of the model that the client asks for.
 """
@@ -15,6 +16,7 @@ from typing import Any
 from spliceway.dialects.frames import Seal
 
 SEAL_MARK = "sw:"
+OUR_CITATION = "sw:citation"
 ITEM_MARK = "_sw_"
 NOBODY = ""
 

@@ -72,6 +72,8 @@ def _ask_for_rest(draft: Draft, history: History, rest: Rest, forced: bool) -> N
         raise Fault(Failure(Kind.UNFIT, "it takes no prefill with these tools", refused="prefill"))
     if place := _open_text(history):
         holder, key = place
+        if not rest.has_text:
+            unfit("a prefill cannot be followed by an account of tool calls")
         if not _meant_as_prefill(draft):
             partial = f"{holder[key]}\n\n{partial}"
         elif not (draft.chain.requested.quirks.prefill_echoed and partial.startswith(holder[key])):

@@ -6,6 +6,7 @@ from hashlib import blake2b
 from typing import Any
 
 from spliceway import wire
+from spliceway.dialects import search
 from spliceway.dialects.draft import Draft, unfit
 from spliceway.dialects.prompt import Choice, Prompt, Tool, ToolCall
 from spliceway.dialects.request import ToolName
@@ -72,7 +73,8 @@ class CallIds:
 class Toolbox:
     """A prompt's tools under names that any model can call. `draft.tools` learns the way back."""
 
-    def __init__(self, prompt: Prompt, draft: Draft) -> None:
+    def __init__(self, prompt: Prompt, draft: Draft, search_filters: tuple[str, ...] = ()) -> None:
+        self.search = search.translated(prompt, draft, search_filters)
         self._names: dict[tuple[str | None, str], str] = {}
         self._taken = {tool.name for tool in prompt.tools if not tool.namespace}
         self.functions: list[Tool] = []
@@ -82,9 +84,9 @@ class Toolbox:
                 draft.tools[name] = ToolName(tool.name, tool.namespace, tool.custom, tool.search)
                 tool = _function(tool, name, draft)
             self.functions.append(tool)
-        self.choice = prompt.choice if self.functions else None
+        self.choice = prompt.choice if self.functions or self.search else None
         self.parallel = prompt.parallel if self.functions else None
-        if prompt.choice and prompt.choice.mode == "required" and not self.functions:
+        if prompt.choice and prompt.choice.mode == "required" and not self.choice:
             unfit("a tool call is required, and it has none of the tools")
         if self.choice and self.choice.name:
             self.choice = Choice("required", self._chosen(self.choice.name, self.choice.namespace))

@@ -1,6 +1,7 @@
 """The side of a dialect that faces a client: frames in, one valid stream or body out, whoever wrote them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
@@ -8,7 +9,7 @@ from msgspec import Struct, structs
 from spliceway import wire
 from spliceway.config.target import Chain, Target
 from spliceway.dialects import sse, tags
-from spliceway.dialects.frames import Call, Ending, Fragment, Frame, FramePart, Native, Refusal, Seal, Usage
+from spliceway.dialects.frames import Call, Citation, Ending, Fragment, Frame, FramePart, Native, Refusal, Seal, Usage
 from spliceway.dialects.request import Request, ToolName
 from spliceway.dialects.response_store import ResponseStore
 from spliceway.routing.failure import ApiError
@@ -24,6 +25,8 @@ class Source(Struct, frozen=True, gc=False):
     target: Target
     tools: dict[str, ToolName]
     live_calls: bool
+    rewritten: bool
+    """Its frames no longer say what its own events do."""
     id: str
     """The upstream's id for its answer, if it has given one."""
     model: str
@@ -43,13 +46,14 @@ class Writer(ABC):
     content_type: str | None = None
     """Set only where the reply is neither JSON nor events."""
 
-    def __init__(self, request: Request, chain: Chain, created: int, store: ResponseStore) -> None:
-        self.request, self.chain, self.created, self.store = request, chain, created, store
+    def __init__(self, request: Request, chain: Chain, clock: Callable[[], float], store: ResponseStore) -> None:
+        """`clock` gives the Unix time."""
+        self.request, self.chain, self.clock, self.store = request, chain, clock, store
 
     def attach(self, source: Source, *, continues: bool) -> None:
         """`continues`: the client has output from an earlier source."""
         self.source, self.same_dialect = source, source.dialect is self.request.dialect
-        self.native = self.same_dialect and not source.tools
+        self.native = self.same_dialect and not source.tools and not source.rewritten
         self.relaying = self.native and not continues
 
     def streams(self, body: bytes | None) -> bool:
@@ -97,9 +101,11 @@ class Translator(Writer):
                 return self.call(call, full_arguments(call), first=True, last=True)
             case Refusal(text):
                 return self.refusal(text)
+            case Citation():
+                return self.cite(part)
             case Seal():
                 return self.seal(part)
-            case Native(body) if self.same_dialect:
+            case Native(body, _) if self.same_dialect:
                 return self.insert(body)
         return b""
 
@@ -114,6 +120,9 @@ class Translator(Writer):
 
     def refusal(self, text: str) -> bytes:
         return self.text(text)
+
+    @abstractmethod
+    def cite(self, citation: Citation) -> bytes: ...
 
     def seal(self, seal: Seal) -> bytes:
         return b""
@@ -143,7 +152,7 @@ class Translator(Writer):
 
     def usage(self, ending: Ending) -> Usage:
         """For the APIs in which usage is not optional."""
-        return ending.usage or ending.estimate or Usage()
+        return ending.usage or Usage()
 
 
 def full_arguments(call: Call) -> str:

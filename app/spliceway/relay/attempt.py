@@ -5,13 +5,14 @@ import time
 from collections.abc import Awaitable, Callable
 from time import monotonic
 
-from spliceway.dialects.frames import Ending, Frame
+from spliceway.dialects.frames import Citation, Ending, Frame
 from spliceway.dialects.request import Request
+from spliceway.dialects.think import ThinkSplitter
 from spliceway.dialects.writer import Source
 from spliceway.relay.cancellation import Interrupter
 from spliceway.relay.deadlines import Deadlines, Limit
 from spliceway.relay.decoder import ReplyDecoder
-from spliceway.relay.ending import whole_ending, why_blank
+from spliceway.relay.ending import whole_ending, why_not_yet
 from spliceway.relay.output_buffer import OutputBuffer
 from spliceway.relay.planner import Plan
 from spliceway.relay.services import Services
@@ -41,9 +42,11 @@ class Attempt:
         live_calls = policy.stream_tool_calls and not any(tool.custom or tool.search for tool in call.tools.values())
         self.buffer = OutputBuffer(
             services.limits.max_held,
-            hold_all=not request.stream,
+            # What a continuation says before a call that it owes is wrong if the call never comes.
+            hold_all=not request.stream or bool(plan.splice and plan.splice.call_owed),
             live_calls=live_calls and request.stream,
             splice=plan.splice,
+            splitter=ThinkSplitter() if plan.splits_think else None,
         )
         self.deadlines = Deadlines(policy, turn.called_at, lambda limit: expired(self, limit), stream=request.stream)
         self.reply: Reply | None = None
@@ -60,7 +63,7 @@ class Attempt:
 
     def source(self) -> Source:
         """What a writer needs to know of this attempt, as far as that is known yet."""
-        return self.reader.source(live_calls=self.buffer.live_calls)
+        return self.reader.source(live_calls=self.buffer.live_calls, rewritten=self.buffer.rewritten)
 
     async def run(self, send: Callable[[list[Frame]], Awaitable[None]] | None = None) -> None:
         """Without `send`, run until there is output. With it, send the output to the end. Raises Fault."""
@@ -105,6 +108,16 @@ class Attempt:
             interrupter.disarm()
         self._conclude()
 
+    def unsent_citations(self) -> list[Citation]:
+        """After a failure: those for the text that the client has."""
+        held = self.buffer.held_citations()
+        return [] if held is None else held + self.reader.unsent_citations()
+
+    @property
+    def lost_a_whole_reply(self) -> bool:
+        """The upstream had finished its work, but what it sent could not be read."""
+        return self._decoder is not None and self._decoder.lost_a_document
+
     def interrupt(self, fault: Fault) -> None:
         if self._interrupter:
             self._interrupter.interrupt(fault)
@@ -135,6 +148,10 @@ class Attempt:
         assert self._decoder
         if self._decoder.fault and not self._decoder.answer_complete:
             raise Fault(self._decoder.fault.failure)
-        self.ending = whole_ending(self.reader, self.buffer, self._transcript)
-        if failure := why_blank(self.ending, self.reader, self.buffer):
+        lessons = self.turn.health.lessons
+        sends_finish = lessons.sends_finish or self.target.preset is not None
+        self.ending = whole_ending(self.reader, self.buffer, self._transcript, sends_finish=sends_finish)
+        if self._decoder.answer_complete and not sends_finish:
+            lessons.saw_finish()
+        if failure := why_not_yet(self.ending, self.reader, self.buffer, self._transcript):
             raise Fault(failure)

@@ -45,6 +45,11 @@ class ReplyDecoder:
             self.fail(Fault.of(Kind.CUT, "the reply is malformed"))
         return None
 
+    @property
+    def lost_a_document(self) -> bool:
+        """A reply that is not a stream had begun, and was cut or malformed."""
+        return bool(self._size and self.fault and self.fault.failure.kind in (Kind.CUT, Kind.TIMEOUT))
+
     def fail(self, fault: Fault) -> None:
         self.reading, self.fault = False, self.fault or fault
 

@@ -1,41 +1,79 @@
-"""Whether a reply that has ended in good order is an answer."""
+"""Whether a reply that has ended in good order is a whole answer. docs/failover.md has the rules."""
 
+from spliceway.dialects import think
 from spliceway.dialects.frames import Ending
 from spliceway.dialects.reader import Reader
 from spliceway.relay.output_buffer import OutputBuffer
 from spliceway.routing.failure import Failure, Fault, Kind
 from spliceway.splice import document
 from spliceway.splice.seam import SeamError
+from spliceway.splice.sent_text import SentText
+from spliceway.splice.splice import Splice
 from spliceway.splice.transcript import Transcript
+from spliceway.splice.wholeness import clearly_unfinished
+
+UNCONFIRMED = Failure(Kind.SEAM, "the continuation adds nothing, and no second attempt has agreed that it is complete")
 
 
-def whole_ending(reader: Reader, buffer: OutputBuffer, transcript: Transcript) -> Ending:
-    """How the answer ended. Raises Fault if it is not whole."""
-    ending, request = reader.ending(), reader.request
-    if buffer.splice:
-        try:
-            buffer.end(tool_call=bool(reader.calls))
-        except SeamError as error:
-            raise Fault.of(Kind.SEAM, str(error)) from None
-    elif reader.finish is None and buffer.spoke and not reader.calls and request.dialect.schema(request) is not None:
-        # An end marker with no finish reason is believed, but a JSON answer can show that it is not whole.
-        try:
-            document.complete(transcript.text + "".join(frame.text for frame in buffer.held), "", {})
-        except SeamError:
-            raise Fault.of(Kind.CUT, "the stream ended inside a JSON document") from None
+def whole_ending(reader: Reader, buffer: OutputBuffer, transcript: Transcript, *, sends_finish: bool) -> Ending:
+    """Raises Fault if the answer is not whole. `sends_finish`: the target is known to say why it stops."""
+    ending = reader.ending()
+    if ending.reason == "missing" and sends_finish:
+        raise Fault.of(Kind.CUT, "the stream ended with no finish reason")
+    try:
+        buffer.end()
+    except SeamError as error:
+        raise Fault.of(Kind.SEAM, str(error)) from None
+    if buffer.splice and buffer.splice.asked:
+        _check_continuation(ending, buffer.splice, transcript, called=buffer.call_begun)
+    if ending.reason != "known" and buffer.spoke and not buffer.call_begun:
+        _check_text(reader, transcript.text + "".join(frame.text for frame in buffer.held))
     return ending
 
 
-def why_blank(ending: Ending, reader: Reader, buffer: OutputBuffer) -> Failure | None:
-    """Why another target should be asked, though this answer is whole. It will do if none has a better one."""
-    policy, request = reader.target.policy, reader.request
+def _check_continuation(ending: Ending, splice: Splice, transcript: Transcript, *, called: bool) -> None:
+    if splice.call_owed and not called and ending.finish == "stop":
+        raise Fault.of(Kind.SEAM, "the continuation does not make the tool call that is still owed")
+    if splice.added:
+        return
+    sent = SentText(transcript.text)
+    # A text was complete if a call had begun after it, and may be if it announces one.
+    leads_to_call = called and (transcript.lost_call is not None or sent.text.endswith((":", "：")))
+    if clearly_unfinished(sent) and not leads_to_call:
+        raise Fault.of(Kind.SEAM, "the continuation adds nothing to an unfinished answer")
+    if not called and (ending.finish != "stop" or ending.reason != "known"):
+        raise Fault.of(Kind.SEAM, "the continuation adds nothing, and did not end normally")
+
+
+def _check_text(reader: Reader, text: str) -> None:
+    """For an ending that gives no reason that we know."""
+    request = reader.request
+    if request.dialect.forced_tool(request) is not None and not reader.hosted:
+        raise Fault.of(Kind.CUT, "the reply ended before the tool call that was required")
+    if request.dialect.schema(request) is not None and text:
+        try:
+            document.complete(text, "", {})
+        except SeamError:
+            raise Fault.of(Kind.CUT, "the reply ended inside a JSON document") from None
+    elif clearly_unfinished(SentText(text)) or think.is_inside(text):
+        raise Fault.of(Kind.CUT, "the reply ended in mid-answer, with no reason that says it is complete")
+
+
+def why_not_yet(ending: Ending, reader: Reader, buffer: OutputBuffer, transcript: Transcript) -> Failure | None:
+    """Why another attempt should be made, though this one is in order. It may do if none is better."""
+    policy, request, splice = reader.target.policy, reader.request, buffer.splice
     if ending.finish == "content_filter" and "content_filter" in policy.fallback_on:
         return Failure(Kind.CONTENT_FILTER, "the answer was filtered", code="content_filter")
+    if splice and splice.asked:
+        if splice.added or buffer.call_begun or splice.structured:
+            return None
+        # Silence after a prefill is weak evidence, since some servers always answer one so.
+        agreed = transcript.claims and (splice.asked.instruction or "instruction" in transcript.claims)
+        return None if agreed else UNCONFIRMED
     if buffer.spoke or ending.finish != "stop":
         return None
     accepted = (
         "always" in policy.accept_empty
-        or (buffer.splice and buffer.splice.asked)
         or ("reasoning_only" in policy.accept_empty and buffer.reasoned)
         or ("after_tool" in policy.accept_empty and request.dialect.follows_tool_result(request))
     )

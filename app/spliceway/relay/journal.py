@@ -57,8 +57,8 @@ class Journal:
         """The failures of calls that were made, and that no other key or changed request got past."""
         return [failure for _, failure in self.failures if failure.kind is not Kind.UNFIT and not failure.bypassed]
 
-    def verdict(self, chain: Chain, note: str) -> ApiError:
-        return verdict(self.failures, chain, self._secrets, note)
+    def verdict(self, chain: Chain, note: str, *, stopped: bool) -> ApiError:
+        return verdict(self.failures, chain, self._secrets, note, stopped=stopped)
 
 
 def _method(plan: Plan) -> SpliceMethod:

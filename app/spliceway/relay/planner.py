@@ -1,13 +1,17 @@
 """What to send to each target: the client's request, or the request for the rest of a cut answer."""
 
+from dataclasses import replace
+
 from msgspec import Struct
 
 from spliceway.config.target import Chain, Target
+from spliceway.dialects import think
 from spliceway.dialects.fit import fit
 from spliceway.dialects.frames import tokens
 from spliceway.dialects.request import Request, Rest, UpstreamRequest
 from spliceway.dialects.response_store import ResponseStore
 from spliceway.routing.failure import ApiError, Failure, Fault, Kind
+from spliceway.splice.briefing import NO_TEXT_YET, WRITE_THE_ANSWER, briefing
 from spliceway.splice.resume import resume
 from spliceway.splice.splice import Splice
 from spliceway.splice.transcript import Transcript
@@ -20,6 +24,8 @@ class Plan(Struct):
     call: UpstreamRequest
     splice: Splice | None
     """How to join its reply to what the client has, if the client has anything."""
+    splits_think: bool
+    """A `<think>` block at the start of its text is to be taken as reasoning."""
 
 
 class RequestPlanner:
@@ -33,15 +39,11 @@ class RequestPlanner:
         request, transcript = self._request, self._transcript
         rest = splice = None
         if transcript.begun:
-            schema, prefill = request.dialect.schema(request), target.quirks.prefill and "prefill" not in without
-            asked = resume(transcript.text, prefill=prefill, schema=schema, template=target.policy.continuation_prompt)
-            splice = Splice(transcript, asked, schema)
-            if asked:
-                left = self.tokens_left()
-                limit = left and left + (tokens(asked.anchor) + _PREFACE_TOKENS if asked.anchor else 0)
-                rest = Rest(asked.partial, asked.instruction, limit)
+            request, rest, splice = self._go_on(target, without)
         try:
-            return Plan(fit(request, target, self._chain, self._store, rest, without), splice)
+            call = fit(request, target, self._chain, self._store, rest, without)
+            own = target is self._chain.requested and call.dialect is request.dialect and not splice
+            return Plan(call, splice, not own and self._splits_think(target))
         except Fault as fault:
             if fault.failure.refused == "prefill" and "prefill" not in without:
                 return self.plan(target, without | {"prefill"})
@@ -51,6 +53,40 @@ class RequestPlanner:
                 raise
             # The requested model may have found nothing wrong with it, and a later target may not either.
             raise Fault(Failure(Kind.UNFIT, "the request cannot be rewritten for it", message=error.message)) from None
+
+    def _go_on(self, target: Target, without: frozenset[str]) -> tuple[Request, Rest | None, Splice]:
+        request, transcript = self._request, self._transcript
+        schema, forced = request.dialect.schema(request), request.dialect.forced_tool(request)
+        ran = [call.name for call in transcript.hosted if call.finished]
+        if ran and (forced == "" or forced in ran):
+            # That has been done, and to force it again would run the tool twice.
+            fields = {name: value for name, value in request.fields.items() if name != "tool_choice"}
+            request, forced = replace(request, fields=fields, parsed=None), None
+        told = briefing(transcript.hosted, transcript.lost_call)
+        asked = resume(
+            transcript.text,
+            prefill=target.quirks.prefill and "prefill" not in without,
+            schema=schema,
+            template=target.policy.continuation_prompt,
+            briefing=told,
+            reworded="wording" in without,
+        )
+        splice = Splice(transcript, asked, schema, call_owed=forced is not None or transcript.lost_call is not None)
+        if asked is None:
+            return request, Rest(NO_TEXT_YET, told + WRITE_THE_ANSWER, None, False, True) if ran else None, splice
+        left = self.tokens_left()
+        limit = left and left + (tokens(asked.anchor) + _PREFACE_TOKENS if asked.anchor else 0)
+        return request, Rest(asked.partial, asked.instruction, limit, True, bool(ran)), splice
+
+    def _splits_think(self, target: Target) -> bool:
+        """For any call but the client's own, relayed request."""
+        if self._transcript.begun:
+            return not think.is_inside(self._transcript.text)
+        if target is not self._chain.requested:
+            return True
+        # A client that chose this model, and asked for neither reasoning nor JSON, may be reading the tags itself.
+        prompt = self._request.prompt()
+        return prompt.effort not in (None, "none") or prompt.summary or prompt.format is not None
 
     def tokens_left(self) -> int | None:
         """Of the client's limit. None if it set none, or if the answer is to start again."""

@@ -12,7 +12,8 @@ from msgspec import structs
 
 from spliceway.config.target import Chain
 from spliceway.dialects import sse
-from spliceway.dialects.frames import Ending, Frame, Usage
+from spliceway.dialects.frames import LIVE, Ending, Frame, Usage
+from spliceway.dialects.needs import prompt_tokens
 from spliceway.dialects.request import Request
 from spliceway.relay.attempt import Attempt
 from spliceway.relay.client import Client, ReplyHead
@@ -20,7 +21,9 @@ from spliceway.relay.journal import Journal
 from spliceway.relay.scheduler import Scheduler
 from spliceway.relay.services import Services
 from spliceway.routing.failure import ApiError, Fault
+from spliceway.splice.sent_text import SentText
 from spliceway.splice.transcript import Transcript
+from spliceway.splice.wholeness import looks_finished
 
 
 class Processor:
@@ -34,7 +37,7 @@ class Processor:
         transcript: Transcript | None = None,
     ) -> None:
         """`transcript` is what the client already holds of the answer, if anything."""
-        self._writer = request.dialect.writer(request, chain, int(time.time()), services.store)
+        self._writer = request.dialect.writer(request, chain, time.time, services.store)
         self._transcript = transcript or Transcript()
         self._scheduler = Scheduler(services, request, chain, self._transcript, journal)
         self._request, self._chain, self._client, self._journal = request, chain, client, journal
@@ -61,10 +64,14 @@ class Processor:
             finally:
                 attempt.close()
             self._first_usage = self._first_usage or attempt.reader.usage
-            if transcript.dead_end:
+            if transcript.dead_end or scheduler.refused:
                 break
+            if not self._writer.relaying and (citations := attempt.unsent_citations()):
+                await self._send([Frame(LIVE, parts=[*citations])])
             if scheduler.planner.tokens_left() == 0:
-                usage = Usage(self._first_usage.input if self._first_usage else 0, transcript.tokens)
+                usage = Usage(
+                    self._first_usage.input if self._first_usage else prompt_tokens(self._request), transcript.tokens
+                )
                 await self._client.finish(self._writer.end([], Ending("length", usage)))
                 return
         await self._give_up()
@@ -74,14 +81,19 @@ class Processor:
         return self._writer.fail(error)
 
     async def _give_up(self) -> None:
-        blanks, dead_end = self._scheduler.blanks, self._transcript.dead_end
-        if not blanks or len(blanks) != len(self._journal.last_words()):
-            note = f"The answer cannot be continued: {dead_end}." if dead_end else ""
-            raise self._journal.verdict(self._chain, note)
-        # Every target that was asked had nothing to say, so that is the answer.
-        blank = blanks[-1 if self._transcript.has_output else 0]
-        if not await self._open_reply(blank):
-            await self._finish(blank)
+        scheduler, transcript = self._scheduler, self._transcript
+        last_resort, claims = None, transcript.claims
+        if claims and not scheduler.refused and transcript.lost_call is None:
+            if len(claims) > 1 or looks_finished(SentText(transcript.text)):
+                last_resort = scheduler.claimant
+        elif scheduler.blanks and len(scheduler.blanks) == len(self._journal.last_words()):
+            # Every target that was asked had nothing to say, so that is the answer.
+            last_resort = scheduler.blanks[-1 if transcript.has_output else 0]
+        if last_resort is None:
+            note = f"The answer cannot be continued: {transcript.dead_end}." if transcript.dead_end else ""
+            raise self._journal.verdict(self._chain, note, stopped=scheduler.refused)
+        if not await self._open_reply(last_resort):
+            await self._finish(last_resort)
 
     async def _open_reply(self, attempt: Attempt) -> bool:
         """Make the client ready for an attempt's output. True if that was one body, which has now been sent."""
@@ -115,8 +127,15 @@ class Processor:
         ending, splice = attempt.ending, attempt.buffer.splice
         assert ending
         if ending.usage is None:
-            return structs.replace(ending, estimate=Usage(output=self._transcript.tokens_with(attempt.buffer.held)))
-        return structs.replace(ending, usage=splice.usage(ending.usage, self._first_usage)) if splice else ending
+            if not self._request.dialect.requires_usage:
+                return ending
+            output = self._transcript.tokens_with(attempt.buffer.held)
+            return structs.replace(ending, usage=Usage(prompt_tokens(self._request), output))
+        if splice:
+            return structs.replace(
+                ending, usage=splice.usage(ending.usage, self._first_usage, prompt_tokens(self._request))
+            )
+        return ending
 
     def _keepalive(self) -> tuple[ReplyHead, bytes]:
         attempt = next(iter(self._scheduler.running), None)

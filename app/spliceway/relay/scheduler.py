@@ -9,6 +9,7 @@ from spliceway.dialects.request import Request
 from spliceway.relay import timeouts
 from spliceway.relay.attempt import Attempt
 from spliceway.relay.deadlines import Limit
+from spliceway.relay.ending import UNCONFIRMED
 from spliceway.relay.journal import Journal
 from spliceway.relay.planner import Plan, RequestPlanner
 from spliceway.relay.race import Race
@@ -28,6 +29,8 @@ class Scheduler:
         """Attempts that have no output yet, oldest first."""
         self.blanks: list[Attempt] = []
         """Attempts that ended in good order, but with an empty or a filtered answer."""
+        self.claimant: Attempt | None = None
+        """The last continuation that added nothing, and so claimed that the answer was complete."""
         self._services, self._request, self._chain = services, request, chain
         self._transcript, self._journal = transcript, journal
         self._cursor = ChainCursor(chain, services.health, request.dialect.health_path)
@@ -51,17 +54,48 @@ class Scheduler:
 
     def failed(self, attempt: Attempt, failure: Failure) -> None:
         turn, cursor, now = attempt.turn, self._cursor, monotonic()
-        if attempt.ending:
-            self.blanks.append(attempt)
-        # A prefill that does not join may have been ignored. The instruction's anchor can still prove a join.
-        refused = "prefill" if failure.kind is Kind.SEAM and attempt.record.splice == "prefill" else failure.refused
-        bypassed = True
-        if refused and self.planner.can_do_without(refused, turn.target, turn.without, attempt.call):
-            cursor.again(turn, without=refused)
-        elif not cursor.next_key(turn, failure, now):
-            bypassed, own_request = False, turn.target is self._chain.requested and not attempt.record.splice
+        self._take_stock(attempt, failure)
+        bypassed = not self._transcript.dead_end and self._get_past(attempt, failure, now)
+        if not bypassed:
+            # A safety stop is about what is being written, so it counts also when we had asked for the rest.
+            as_asked = not attempt.record.splice or failure.kind is Kind.CONTENT_FILTER
+            own_request = turn.target is self._chain.requested and as_asked
             cursor.failed(turn, failure, now, own_request=own_request, jitter=random.random())
         self._journal.failed(attempt.record, failure, bypassed=bypassed)
+        if self._transcript.dead_end:
+            cursor.stop()
+
+    def _take_stock(self, attempt: Attempt, failure: Failure) -> None:
+        """Note what a failed attempt has done that the next must know."""
+        transcript, reader, request = self._transcript, attempt.reader, self._request
+        transcript.add_hosted(reader.hosted.values())
+        if attempt.lost_a_whole_reply and request.dialect.offers_side_effects(request):
+            transcript.end_here("the lost reply may have run a hosted tool with side effects, which must not run twice")
+        if attempt.buffer.call_begun and failure.kind is not Kind.SEAM:
+            transcript.lose_call(reader.calls[-1].name if reader.calls else "")
+        if failure is UNCONFIRMED:
+            transcript.claim_complete(attempt.record.splice)
+            self.claimant = attempt
+        elif attempt.ending:
+            self.blanks.append(attempt)
+
+    def _get_past(self, attempt: Attempt, failure: Failure, now: float) -> bool:
+        """Arrange to ask the same target in another way, or with another key, if that could help."""
+        turn, cursor = attempt.turn, self._cursor
+        if failure.kind is Kind.SEAM and attempt.record.splice in ("prefill", "instruction"):
+            # A prefill that does not join may just have been ignored. Otherwise another target is the better hope.
+            ignored = attempt.record.splice == "prefill" and failure is not UNCONFIRMED
+            without = "prefill" if attempt.record.splice == "prefill" else "wording"
+            return cursor.ask_differently(turn, without, at_once=ignored)
+        if failure.refused and self.planner.can_do_without(failure.refused, turn.target, turn.without, attempt.call):
+            cursor.again(turn, without=failure.refused)
+            return True
+        return cursor.next_key(turn, failure, now)
+
+    @property
+    def refused(self) -> bool:
+        """Whether the last failure was a refusal that ends the request."""
+        return self._cursor.stopped and not self._transcript.dead_end
 
     def standby(self) -> Standby:
         best = Standby.NONE
@@ -73,7 +107,7 @@ class Scheduler:
         return best
 
     def start_rival(self) -> None:
-        if self._race:
+        if self._race and not self._request.dialect.offers_side_effects(self._request):
             self._race.add_lane()
 
     async def _lane(self) -> Attempt | None:
@@ -116,7 +150,9 @@ class Scheduler:
         self._cursor.call(turn, monotonic())
         if self._cursor.cooling:
             journal.cooling(self._cursor.cooling)
-        record = journal.began(turn, plan, hedge=bool(self.running), continues=self._transcript.has_output)
+        record = journal.began(
+            turn, plan, hedge=bool(self.running), continues=self._transcript.has_output or self._transcript.begun
+        )
         if services.trace:
             plan.call.headers.update(services.trace(journal.record, record))
         return Attempt(services, self._request, turn, plan, self._transcript, record, self._limit_passed)

@@ -4,5 +4,5 @@ failure, classify   what went wrong, and how that is read from an upstream's err
 policy              what a failure leads to
 cursor              one request's place in its chain
 verdict             what the client is told when every target has failed
-health              what is remembered of each target: its `breaker`, `retry_budget` and `key_pool`
+health              what is remembered of each target: its `breaker`, `retry_budget`, `key_pool` and `lessons`
 """

@@ -29,6 +29,10 @@ _NAMES = {
 }
 _CODES = {name: kind for kind, names in _NAMES.items() for name in names.split()}
 _SPEND_CODE = re.compile(r"(spend|usage|budget|credit|billing)\w*_limit_exceeded")
+_SAFETY_CODE = re.compile(
+    r"policy_?violation|(bio|cyber|safety|misalignment|content|abuse)_policy|^(safety|content|prompt|output)_(block|violation)"
+    r"|data_?inspection_?failed|sensitive_?content|guardrail_?(intervened|violation)"
+)
 
 _WORDING = {
     Kind.QUOTA: r"""credit balance is too low|specified api usage limits|key limit exceeded|requires more credits
@@ -114,6 +118,8 @@ def _kind(status: int | None, names: list[str], text: str) -> Kind:
     named = [_CODES[name] for name in names if name in _CODES]
     if Kind.QUOTA in named or any(map(_SPEND_CODE.search, names)):
         return Kind.QUOTA
+    if any(map(_SAFETY_CODE.search, names)):
+        return Kind.CONTENT_FILTER
     if status and status >= 500:
         return Kind.SERVER
     if named:

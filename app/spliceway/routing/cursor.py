@@ -30,11 +30,10 @@ class Try(Struct, eq=False):
     counted: bool = False
     """The breaker has been told of a failure, which happens once for each request."""
     keys_tried: int = 1
+    asked_twice: bool = False
 
 
 class ChainCursor:
-    __slots__ = ("_again", "_called_cooling", "_health", "_next", "_path", "_targets", "cooling", "stopped")
-
     def __init__(self, chain: Chain, health: HealthRegistry, path: str) -> None:
         self.cooling: list[Try] = []
         """Passed over for now. They are tried when nothing else is left."""
@@ -42,6 +41,7 @@ class ChainCursor:
         self._targets, self._health, self._path = chain.targets, health, path
         self._next = 0
         self._again: list[Try] = []
+        self._second_asks: list[Try] = []
         self._called_cooling = False
 
     def next(self, now: float) -> Try | None:
@@ -62,6 +62,8 @@ class ChainCursor:
                 turn.probe = True
                 return turn
             self.cooling.append(turn)
+        if self._second_asks:
+            return self._second_asks.pop(0)
         if not self.cooling:
             return None
         # The one whose last failure is the oldest is the likeliest to be back. One call to it is always allowed.
@@ -75,6 +77,7 @@ class ChainCursor:
         yield from ((turn.target, True) for turn in self._again)
         for target in self._targets[self._next :]:
             yield target, self._health.of(target, self._path).breaker.available(now)
+        yield from ((turn.target, True) for turn in self._second_asks)
         yield from ((turn.target, False) for turn in self.cooling)
 
     def within_budget(self, turn: Try, now: float) -> bool:
@@ -105,6 +108,17 @@ class ChainCursor:
         if without:
             turn.without |= {without}
         self._again.append(turn)
+
+    def ask_differently(self, turn: Try, without: str, *, at_once: bool) -> bool:
+        """Give a target one more chance to continue, now or after the targets that are left. False if it has had it."""
+        if turn.asked_twice:
+            return False
+        turn.asked_twice, turn.without = True, turn.without | {without}
+        (self._again if at_once else self._second_asks).append(turn)
+        return True
+
+    def stop(self) -> None:
+        self.stopped = True
 
     def next_key(self, turn: Try, failure: Failure, now: float) -> bool:
         """Set a limited, exhausted or revoked key aside. True if the same target is to be tried with another."""

@@ -67,8 +67,11 @@ class ApiError(Exception):
         param: str | None = None,
         retry_after: float | None = None,
         attempts: list[dict[str, object]] | None = None,
+        kind: Kind | None = None,
     ) -> None:
         super().__init__(message)
         self.status, self.message, self.code, self.param = status, message, code, param
         self.type = type or ("server_error" if status >= 500 else "invalid_request_error")
         self.retry_after, self.attempts = retry_after, attempts
+        self.kind = kind
+        """Of the upstream failure that caused it, if one did."""

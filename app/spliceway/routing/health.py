@@ -7,6 +7,7 @@ from typing import NamedTuple
 from spliceway.config.target import Target
 from spliceway.routing.breaker import Breaker
 from spliceway.routing.key_pool import KeyPool
+from spliceway.routing.lessons import Lessons
 from spliceway.routing.retry_budget import RetryBudget
 
 MAX_UNLISTED = 1024
@@ -16,6 +17,7 @@ class TargetHealth(NamedTuple):
     breaker: Breaker
     budget: RetryBudget
     keys: KeyPool
+    lessons: Lessons
 
 
 class HealthRegistry:
@@ -41,7 +43,7 @@ class HealthRegistry:
     def by_id(self, id: str) -> TargetHealth:
         health = self._listed.get(id) or self._unlisted.get(id)
         if health is None:
-            health = self._unlisted[id] = TargetHealth(Breaker(id, self._announce), RetryBudget(), KeyPool())
+            health = self._unlisted[id] = TargetHealth(Breaker(id, self._announce), RetryBudget(), KeyPool(), Lessons())
             if len(self._unlisted) > MAX_UNLISTED:
                 self._unlisted.popitem(last=False)
         return health

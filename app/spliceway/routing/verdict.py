@@ -41,10 +41,13 @@ def recordable(code: str | None, secrets: Iterable[str], prompt: bytes) -> str |
     return "(withheld)" if quotes or sentence or redact(code, secrets) != code else code
 
 
-def verdict(failures: list[tuple[Target, Failure]], chain: Chain, secrets: tuple[str, ...], note: str) -> ApiError:
+def verdict(
+    failures: list[tuple[Target, Failure]], chain: Chain, secrets: tuple[str, ...], note: str, *, stopped: bool = False
+) -> ApiError:
     """The first real cause, with every attempt listed. `note` says why no more could be tried.
 
-    There is always a failure, since a cursor tries one target even when all are cooling down.
+    If the last failure `stopped` the chain, that is the cause. There is always a failure, since a cursor tries one
+    target even when all are cooling down.
     """
 
     def clean(text: str | None) -> str | None:
@@ -55,6 +58,8 @@ def verdict(failures: list[tuple[Target, Failure]], chain: Chain, secrets: tuple
     target, cause = min(
         failures, key=lambda f: (f[1].kind is Kind.UNFIT, f[1].bypassed, f[1].kind is Kind.EMPTY, place[f[0]])
     )
+    if stopped:
+        target, cause = failures[-1]
     message = f"{target.name}: {'; '.join(filter(None, [clean(cause.message), cause.reason])) or cause.kind}"
     if len(failures) > 1:
         message += f" (Attempts: {'; '.join(f'{t.name} {describe(failure)}' for t, failure in failures)}.)"
@@ -77,6 +82,7 @@ def verdict(failures: list[tuple[Target, Failure]], chain: Chain, secrets: tuple
         param=clean(cause.param),
         retry_after=cause.retry_after if cause.kind is Kind.RATE_LIMIT else None,
         attempts=attempts,
+        kind=cause.kind,
     )
 
 

@@ -1,6 +1,8 @@
 """Going on from a cut answer. Nothing here has I/O, a clock or randomness. docs/seam.md has the rules.
 
 transcript   what the client has received, and whether it can be continued
+wholeness    whether a text is clearly unfinished
+briefing     what a continuation is told of tool calls
 resume       how to ask a model for the rest
 splice       which frames of the reply are new to the client, and what the whole answer then cost
 seam         where the new text joins the old. `sent_text` describes the old text's end, `align` finds it in

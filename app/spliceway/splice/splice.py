@@ -5,10 +5,10 @@ from spliceway.dialects.frames import (
     HELD,
     IDLE,
     LIVE,
+    Citation,
     Fragment,
     Frame,
     FramePart,
-    Native,
     Opaque,
     Refusal,
     Seal,
@@ -27,8 +27,17 @@ _TURN_TOKENS = 4
 class Splice:
     """Its methods raise SeamError when the new text does not join the old."""
 
-    def __init__(self, transcript: Transcript, asked: Resume | None, schema: object | None) -> None:
+    def __init__(
+        self, transcript: Transcript, asked: Resume | None, schema: object | None, *, call_owed: bool = False
+    ) -> None:
         self.asked = asked
+        self.call_owed = call_owed and asked is not None
+        """The answer is not whole without a tool call."""
+        self.structured = schema is not None and asked is not None
+        self.added = False
+        """The new text has gone past the cut."""
+        self._waiting: list[FramePart] = []
+        """Hosted calls and citations that came before the join."""
         self._sent, self._sent_tokens = transcript.text, transcript.tokens
         self._schema = schema if asked else None
         self._seam = Seam(self._sent, asked, structured=self._schema is not None) if self._sent else None
@@ -58,34 +67,42 @@ class Splice:
             if frame.flow is HELD or any(isinstance(part, Fragment | Opaque) for part in parts):
                 text += self._joined(self._seam.end(tool_call=True), True)
             else:
-                # A hosted tool that ran before the join would split the text in the middle of a word.
-                parts = [part for part in parts if not isinstance(part, Native)]
+                # Here they would split the text in the middle of a word.
+                self._waiting += parts
+                parts = []
+        if self._waiting and not self._seam and text:
+            parts += [part for part in self._waiting if isinstance(part, Citation)]
+            self._waiting = [part for part in self._waiting if not isinstance(part, Citation)]
         if self._schema is not None:
             self._rest.append(text)
             text = ""
         flow = BUSY if frame.flow is LIVE and not text and not parts else frame.flow
-        if text == frame.text and not frame.reasoning and len(parts) == len(frame.parts or ()):
+        # A citation's place in the upstream's own event counts from the start of the continuation.
+        moved = any(isinstance(part, Citation) for part in parts)
+        if text == frame.text and not frame.reasoning and len(parts) == len(frame.parts or ()) and not moved:
             return frame if flow is frame.flow else Frame(flow, frame.data, frame.event)
         return Frame(flow, text=text, parts=parts)
 
-    def end(self, *, tool_call: bool) -> Frame:
-        """What was still held when the new stream ended."""
+    def end(self, *, tool_call: bool) -> tuple[Frame, Frame]:
+        """What was still held when the new stream ended: the text, and the parts."""
         text = self._joined(self._seam.end(tool_call=tool_call), True) if self._seam else ""
         if self._schema is not None:
             text = document.complete(self._sent, "".join(self._rest) + text, self._schema)
-        return Frame(IDLE, text=text)
+        return Frame(IDLE, text=text), Frame(IDLE, parts=self._waiting)
 
-    def usage(self, last: Usage, first: Usage | None) -> Usage:
+    def usage(self, last: Usage, first: Usage | None, own_tokens: int) -> Usage:
         """The one conversation that the client holds: its prompt once, and the answer that it was sent.
 
         Agents compact their history from this figure, so a sum over attempts would make them throw history away.
+        `own_tokens` is an estimate of the client's own prompt.
         """
         prompt = last.input
         if first and first.input:
             prompt = first.input
         elif asked := self.asked:
             added = sum(tokens(turn) + _TURN_TOKENS for turn in (asked.partial, asked.instruction) if turn)
-            prompt -= added if added < prompt else 0
+            # Our estimate is too rough to subtract from a prompt that is mostly what we added, so the two share it.
+            prompt = prompt - added if 2 * added < prompt else -(-prompt * own_tokens // (own_tokens + added))
         repeated = tokens("".join(self._dropped_text)) - tokens(self._head)
         unsent_reasoning = (last.reasoning or tokens("".join(self._dropped_reasoning))) if self._sent else 0
         output = self._sent_tokens + max(0, last.output - max(0, repeated) - unsent_reasoning)
@@ -94,6 +111,7 @@ class Splice:
 
     def _joined(self, text: str, joined: bool) -> str:
         self._head += text
+        self.added = self.added or bool(text.strip())
         if joined:
             self._seam = None
         return text

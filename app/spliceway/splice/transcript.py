@@ -1,13 +1,13 @@
 """What the client has received. It alone says whether, and from where, an answer can be continued."""
 
-from spliceway.dialects.frames import BYTES_PER_TOKEN, MAX_TEXT, Fragment, Frame, Opaque, tokens
+from collections.abc import Iterable
+
+from spliceway.dialects.frames import BYTES_PER_TOKEN, MAX_TEXT, Fragment, Frame, HostedCall, Opaque, tokens
 
 _MAX_PIECES = 256
 
 
 class Transcript:
-    __slots__ = ("_pieces", "_runs", "_size", "dead_end", "has_output", "reasoning_chars")
-
     def __init__(self) -> None:
         self.dead_end = ""
         """Why no model can continue it, if so."""
@@ -18,9 +18,36 @@ class Transcript:
         self._runs: list[str] = []
         self._size = 0
 
+    hosted: tuple[HostedCall, ...] = ()
+    """What providers have run for this answer, in attempts that then failed."""
+    lost_call: str | None = None
+    """The name of a tool whose call began after the text and was cut. Empty if the name had not come."""
+    _claims: tuple[tuple[int, str], ...] = ()
+
+    @property
+    def claims(self) -> list[str]:
+        """How each continuation was asked that has added nothing to the present text: `prefill` or `instruction`."""
+        return [method for size, method in self._claims if size == self._size]
+
+    def claim_complete(self, method: str) -> None:
+        self._claims += ((self._size, method),)
+
+    def lose_call(self, name: str) -> None:
+        # With no text, the next model starts afresh, and need not want the same call.
+        if self.text.strip():
+            self.lost_call = name or self.lost_call or ""
+
+    def add_hosted(self, calls: Iterable[HostedCall]) -> None:
+        self.hosted += tuple(calls)
+        if any(call.side_effects and not call.finished for call in self.hosted):
+            self.end_here("a hosted tool with side effects was running, and must not run twice")
+
+    def end_here(self, why: str) -> None:
+        self.dead_end = why
+
     @property
     def begun(self) -> bool:
-        return bool(self._size or self.reasoning_chars)
+        return bool(self._size or self.reasoning_chars or self.hosted)
 
     @property
     def text(self) -> str:

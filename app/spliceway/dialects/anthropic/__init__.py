@@ -4,7 +4,7 @@ from urllib.parse import urljoin
 
 from spliceway.dialects import needs
 from spliceway.dialects.anthropic import tokens
-from spliceway.dialects.anthropic.adapt import adapt
+from spliceway.dialects.anthropic.adapt import adapt, forced_tool
 from spliceway.dialects.anthropic.build import build
 from spliceway.dialects.anthropic.parse import parse
 from spliceway.dialects.anthropic.reader import AnthropicReader
@@ -44,6 +44,7 @@ class Anthropic(ClientDialect):
     key_header = "x-api-key"
     header_prefixes = ("anthropic-",)
     side_paths = {"/messages/count_tokens": tokens.estimate}  # noqa: RUF012
+    requires_usage = True
     limit_fields = ("max_tokens",)
     continues_last_turn = True
     has_free_text_calls = False
@@ -62,6 +63,9 @@ class Anthropic(ClientDialect):
 
     def schema(self, request: Request) -> object | None:
         return needs.schema_of(dig(request.get("output_config"), "format") or request.get("output_format"))
+
+    def forced_tool(self, request: Request) -> str | None:
+        return forced_tool(request.get("tool_choice"))
 
     def follows_tool_result(self, request: Request) -> bool:
         return bool(dig(request.get("messages"), -1, "content", 0, "type") == "tool_result")

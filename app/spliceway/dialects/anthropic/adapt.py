@@ -1,11 +1,11 @@
 """Edit a Messages body, the client's own or a translated one, to suit the target's quirks."""
 
-from spliceway.dialects import fields
+from spliceway.dialects import fields, search
 from spliceway.dialects.anthropic.history import OUTLINE, fit_history, loop_lacks_thinking
 from spliceway.dialects.anthropic.parse import BUILT_IN
 from spliceway.dialects.draft import Draft
 from spliceway.dialects.tail import fit_tail
-from spliceway.dialects.values import dicts, present
+from spliceway.dialects.values import dicts, dig, present
 from spliceway.wire import Json
 
 COMMON = fields.names(
@@ -16,8 +16,8 @@ MIN_BUDGET = 1024
 
 
 def adapt(draft: Draft) -> None:
-    forced = draft.mapping("tool_choice").get("type") in ("any", "tool")
-    if draft.rest:
+    forced = forced_tool(draft.get("tool_choice")) is not None
+    if draft.continues_text:
         draft.fields.pop("output_format", None)
         draft.nest("output_config", "format", None)
     if not draft.own_request:
@@ -35,6 +35,10 @@ def adapt(draft: Draft) -> None:
     fields.screen(draft, COMMON)
 
 
+def forced_tool(choice: object) -> str | None:
+    return str(dig(choice, "name") or "") if dig(choice, "type") in ("any", "tool") else None
+
+
 def _keep_functions(draft: Draft) -> None:
     tools, choice = draft.objects("tools"), draft.mapping("tool_choice")
     kept = [tool for tool in tools if tool.get("type") in (None, "custom")]
@@ -42,6 +46,9 @@ def _keep_functions(draft: Draft) -> None:
         return
     if any(str(tool.get("type")).startswith(BUILT_IN) for tool in tools):
         return draft.object_to("the request offers a built-in tool that only Claude knows")
+    searches = any(str(tool.get("type")).startswith("web_search") for tool in tools)
+    if searches and not kept and choice.get("type") != "none":
+        search.do_without(draft)
     names = [tool.get("name") for tool in kept]
     if (choice.get("type") == "tool" and choice.get("name") not in names) or (choice.get("type") == "any" and not kept):
         return draft.object_to("the request forces a hosted tool that it lacks")

@@ -19,13 +19,16 @@ JSON_RULE = "Answer with one JSON object and nothing else: no code fence and no 
 
 
 def build(prompt: Prompt, draft: Draft) -> Json:
-    toolbox = Toolbox(prompt, draft)
+    toolbox = Toolbox(prompt, draft, search_filters=("allowed", "blocked"))
     system, messages = _conversation(prompt, toolbox, draft)
-    form = None if draft.rest else prompt.format
+    form = None if draft.continues_text else prompt.format
     if form and form.schema is None:
         system.append({"type": "text", "text": JSON_RULE})
         draft.note("asked for JSON in the system prompt")
     tools, choice = _tools(toolbox, draft), _choice(toolbox)
+    if found := toolbox.search:
+        domains = {f"{kind}_domains": names for kind, names in found.domains.items()}
+        tools = [{"type": "web_search_20250305", "name": "web_search", **domains}]
     if not tools and (tools := _tools_in(messages)):
         choice = {"type": "none"}
     _mark_for_cache(draft, tools, system, messages)

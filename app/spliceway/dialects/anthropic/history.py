@@ -9,6 +9,7 @@ from spliceway.dialects import fields
 from spliceway.dialects.anthropic.parse import is_hosted
 from spliceway.dialects.draft import Draft
 from spliceway.dialects.history import History, Outline
+from spliceway.dialects.tags import OUR_CITATION
 from spliceway.dialects.tools import CallIds
 from spliceway.dialects.values import dicts, dig
 from spliceway.wire import Json
@@ -54,12 +55,10 @@ def fit_history(draft: Draft) -> None:
         if type(block) is dict
     ]
     _fit_ids(history, places, CallIds("nine" if draft.quirks.tool_ids == "nine" else "word", distinct=True))
-    # What the requested model wrote itself needs no look, unless it is thinking, which may hold a tag.
-    doubtful = (
-        [each for each in places if each[2].get("type") in _THINKING]
-        if draft.own_request and draft.holds_state
-        else places
-    )
+    doubtful = places
+    if draft.own_request and draft.holds_state:
+        # The model's own blocks need no look, except those in which we may have put a tag.
+        doubtful = [each for each in places if each[2].get("type") in _THINKING or "citations" in each[2]]
     if unwanted := [each for each in doubtful if not _fit_block(draft, history, each)]:
         _remove(history, unwanted)
 
@@ -89,7 +88,8 @@ def _fit_block(draft: Draft, history: History, at: _Place) -> bool:
             history.edit(index)["content"][place][key] = seal
     elif kind == "text":
         # A citation of a search result holds an index that only its provider can read.
-        if "citations" in block and not draft.holds_state:
+        ours = any(cited.get("encrypted_index") == OUR_CITATION for cited in dicts(block.get("citations")))
+        if "citations" in block and (ours or not draft.holds_state):
             del history.edit(index)["content"][place]["citations"]
     elif is_hosted(kind) and not draft.holds_state:
         draft.note("left out earlier hosted tool calls")

@@ -8,7 +8,7 @@ from msgspec.json import Decoder
 
 from spliceway.dialects import fields
 from spliceway.dialects.fields import COUNT, OBJECT
-from spliceway.dialects.prompt import Choice, Format, Media, Prompt, Text, Thought, Tool, ToolCall, ToolResult
+from spliceway.dialects.prompt import Choice, Format, Media, Prompt, Search, Text, Thought, Tool, ToolCall, ToolResult
 from spliceway.dialects.request import Request, read
 from spliceway.dialects.values import invalid
 from spliceway.wire import Json
@@ -60,6 +60,8 @@ class _Tool(Struct):
     description: str | None = None
     input_schema: Json | None = None
     strict: bool | None = None
+    allowed_domains: list[str] | None = None
+    blocked_domains: list[str] | None = None
 
 
 class _Choice(Struct):
@@ -170,11 +172,15 @@ def _add_tools(prompt: Prompt, tools: list[_Tool], choice: _Choice | None) -> No
             prompt.tools.append(Tool(name, tool.description, tool.input_schema, bool(tool.strict)))
         elif str(tool.type).startswith(BUILT_IN):
             prompt.obstacles.append("the request offers a built-in tool that only Claude knows")
+        elif str(tool.type).startswith("web_search") and (len(tools) == 1 or not choice or choice.name != tool.name):
+            prompt.search = Search.within(tool.allowed_domains, tool.blocked_domains)
         elif choice and choice.type == "tool" and choice.name == tool.name:
             prompt.obstacles.append("the request forces a hosted tool that it lacks")
         else:
             prompt.note("left out a hosted tool")
     if choice:
         mode: Any = "required" if choice.type in ("any", "tool") else choice.type
-        prompt.choice = Choice(mode, choice.name if choice.type == "tool" else None)
+        prompt.choice = Choice(
+            mode, choice.name if choice.type == "tool" and (prompt.tools or not prompt.search) else None
+        )
         prompt.parallel = False if choice.disable_parallel_tool_use else None

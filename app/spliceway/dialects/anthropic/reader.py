@@ -4,19 +4,30 @@ from functools import cached_property
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from spliceway import wire
-from spliceway.dialects.frames import BUSY, HELD, IDLE, LIVE, Call, Ending, Fragment, Frame, Native, Seal, Usage
+from spliceway.dialects.finish import read_finish
+from spliceway.dialects.frames import (
+    BUSY,
+    HELD,
+    IDLE,
+    LIVE,
+    Call,
+    Citation,
+    Ending,
+    Fragment,
+    Frame,
+    Native,
+    Seal,
+    Usage,
+    merged,
+)
 from spliceway.dialects.reader import Reader, count, reported, string
-from spliceway.routing.failure import Fault, Kind
+from spliceway.dialects.values import dicts
 
-_FINISHES = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "content_filter",
-    "pause_turn": "pause_turn",
-}
+_PAUSES = ("pause_turn", "compaction")
+"""The turn goes on in the client's next request."""
 
 
 class BlockDelta(Struct, gc=False):
@@ -24,6 +35,7 @@ class BlockDelta(Struct, gc=False):
     thinking: str = ""
     signature: str = ""
     partial_json: str = ""
+    citation: wire.Json | None = None
     stop_reason: str | None = None
     stop_sequence: str | None = None
 
@@ -50,6 +62,11 @@ class Hosted(Struct):
 
 class AnthropicReader(Reader):
     _stop_fields: wire.Json | None = None
+    _running = 0
+    """Hosted calls with no result yet. All output waits for those, since a history with a lone call is refused."""
+    _cited: tuple[wire.Json, ...] = ()
+    """The open text block's citations. They cover the whole block, so they are passed on at its end."""
+    _block_length = 0
 
     @cached_property
     def _open(self) -> dict[int, Call | Hosted]:
@@ -68,7 +85,8 @@ class AnthropicReader(Reader):
         delta = event.delta
         if event.type == "content_block_delta" and delta:
             if delta.text or delta.thinking:
-                return Frame(LIVE, data, event, delta.text, delta.thinking)
+                self._block_length += len(delta.text)
+                return Frame(BUSY if self._running else LIVE, data, event, delta.text, delta.thinking)
             frame = self._delta(event.index, delta)
         elif event.error or event.type == "error":
             raise reported(data)
@@ -82,23 +100,40 @@ class AnthropicReader(Reader):
         if not isinstance(message, dict) or message.get("error") or not isinstance(message.get("content"), list):
             raise reported(body)
         self._identify(message)
-        frames = []
-        for index, block in enumerate(message["content"]):
-            frames.append(self._start(index, block))
-            if index in self._open:
-                frames.append(self._stop(index))
-        self._finish(message.get("stop_reason") or "end_turn", message.get("stop_sequence"))
+        frames = self._blocks(message["content"])
+        self._finish(message.get("stop_reason") or "", message.get("stop_sequence"))
         self.done = True
         return frames
 
     def ending(self) -> Ending:
         ending = super().ending()
-        return Ending(ending.finish, ending.usage, self._stop_fields if ending.finish == self.finish else None)
+        return structs.replace(ending, native=self._stop_fields) if ending.finish == self.finish else ending
+
+    def unsent_citations(self) -> list[Citation]:
+        cited, self._cited = self._cited, ()
+        urls = [str(each.get("url") or "") for each in cited]
+        return [
+            Citation(url, str(each.get("title") or url), -self._block_length, 0, each)
+            for url, each in zip(urls, cited, strict=True)
+        ]
+
+    def _blocks(self, content: list[wire.Json]) -> list[Frame]:
+        return [
+            frame for index, block in enumerate(content) for frame in (self._start(index, block), self._stop(index))
+        ]
+
+    def _message_start(self, message: wire.Json) -> Frame:
+        """It can hold content, or even the whole answer, as it does for a call that Claude's own code makes."""
+        self._identify(message)
+        frames = self._blocks(message.get("content") or [])
+        if message.get("stop_reason"):
+            self._finish(message["stop_reason"], message.get("stop_sequence"))
+        return merged(frames)
 
     def _structure(self, event: MessageEvent) -> Frame:
         match event.type:
             case "message_start":
-                self._identify(event.message)
+                return self._message_start(event.message)
             case "content_block_start":
                 return self._start(event.index, event.content_block or {})
             case "content_block_stop":
@@ -115,7 +150,9 @@ class AnthropicReader(Reader):
     def _start(self, index: int, block: wire.Json) -> Frame:
         match string(block["type"]):
             case "text":
-                return Frame(LIVE, text=string(block["text"])) if block.get("text") else Frame(IDLE)
+                text = string(block.get("text"))
+                self._cited, self._block_length = tuple(dicts(block.get("citations"))), len(text)
+                return Frame(BUSY if self._running else LIVE, text=text) if text else Frame(IDLE)
             case "thinking":
                 thinking, signature = string(block.get("thinking")), string(block.get("signature"))
                 parts: Any = [Seal("signature", signature)] if signature else None
@@ -127,11 +164,17 @@ class AnthropicReader(Reader):
                 call.fragments += [wire.dumps(block["input"]).decode()] if block.get("input") else []
                 return Frame(HELD, parts=[Fragment(call, call.arguments, first=True)])
         self._open[index] = Hosted(block, [])
+        if block["type"].endswith("_tool_use"):
+            self._running += 1
+            name = "mcp" if block["type"] == "mcp_tool_use" else string(block.get("name"))
+            self.hosted_call(string(block.get("id")), name, block, finished=False)
         return Frame(BUSY)
 
     def _delta(self, index: int, delta: BlockDelta) -> Frame:
         if delta.signature:
             return Frame(BUSY, parts=[Seal("signature", delta.signature)])
+        if delta.citation:
+            self._cited += (delta.citation,)
         block = self._open.get(index)
         if isinstance(block, Call):
             block.fragments.append(delta.partial_json)
@@ -147,22 +190,25 @@ class AnthropicReader(Reader):
             hosted.fragments.append("{}")
             return Frame(HELD, parts=[Fragment(hosted, "{}")])
         if not isinstance(hosted, Hosted):
-            return Frame(IDLE)
+            return Frame(IDLE, parts=[*self.unsent_citations()]) if self._cited else Frame(IDLE)
         block = hosted.block
         if arguments := "".join(hosted.input):
             block = {**block, "input": wire.loads(arguments.encode(errors="surrogatepass"))}
-        # A hosted call waits for its result, since a history that holds one without the other is refused.
-        return Frame(LIVE if str(block.get("type")).endswith("_tool_result") else BUSY, parts=[Native(block)])
+        if block["type"].endswith("_tool_use"):
+            self.hosted[string(block.get("id"))].record = [block]
+        elif (call := self.hosted.get(string(block.get("tool_use_id")))) and not call.finished:
+            call.record.append(block)
+            call.finished, self._running = True, self._running - 1
+        flow = LIVE if block["type"].endswith("_tool_result") and not self._running else BUSY
+        return Frame(flow, parts=[Native(block)])
 
     def _identify(self, message: wire.Json) -> None:
         self.id, self.model = str(message.get("id") or ""), str(message.get("model") or "")
         self._count(message.get("usage"))
 
     def _finish(self, reason: str, sequence: str | None) -> None:
-        if reason == "schema_enforcement_failed":
-            raise Fault.of(Kind.UNUSABLE, "the model's output did not fit the schema")
-        self.finish = _FINISHES.get(reason, "stop")
-        self._stop_fields = {"stop_reason": reason, "stop_sequence": sequence}
+        self.end_with("pause_turn" if reason in _PAUSES else read_finish(string(reason)))
+        self._stop_fields = {"stop_reason": reason, "stop_sequence": sequence} if reason else None
 
     def _count(self, usage: wire.Json | None) -> None:
         """Counts are cumulative, and a later event may leave some out."""

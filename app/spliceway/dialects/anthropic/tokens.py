@@ -1,11 +1,10 @@
 """`count_tokens` for a model whose provider cannot count."""
 
 from spliceway.dialects.frames import tokens
+from spliceway.dialects.needs import MEDIA_TOKENS
 from spliceway.dialects.request import Request
 from spliceway.wire import Json
 
-MEDIA_TOKENS = 1600
-"""About what the largest image that Anthropic does not scale down costs."""
 _FIELD_TOKENS = 1
 
 

@@ -3,8 +3,9 @@
 from functools import cached_property
 
 from spliceway import wire
-from spliceway.dialects import sse
-from spliceway.dialects.frames import Call, Ending, Fragment, Frame, FramePart, Native, Refusal, Seal, Usage
+from spliceway.dialects import sse, tags
+from spliceway.dialects.frames import Call, Citation, Ending, Fragment, Frame, FramePart, Native, Refusal, Seal, Usage
+from spliceway.dialects.needs import prompt_tokens
 from spliceway.dialects.values import dicts
 from spliceway.dialects.writer import Source, Translator, full_arguments
 from spliceway.routing.failure import ApiError
@@ -52,6 +53,8 @@ class AnthropicWriter(Translator):
         if event.type != "content_block_delta":
             out = self._close(self._open) if event.type == "message_delta" else b""
             self._observe(event.type, event.index, event.content_block, bool(event.delta and event.delta.stop_reason))
+            if event.type == "message_start":
+                self._index = len(event.message.get("content") or ()) - 1
         if frame.parts:
             data = self._tagged(data, frame.parts)
         return out + sse.event(data, sse.event_name(event.type))
@@ -77,6 +80,11 @@ class AnthropicWriter(Translator):
     def text(self, text: str) -> bytes:
         out = b"" if self._kind == "text" else self._begin({"type": "text", "text": ""})
         return out + self._delta(self._index, {"type": "text_delta", "text": text})
+
+    def cite(self, citation: Citation) -> bytes:
+        if self._kind != "text" or not (cited := self._citation(citation)):
+            return b""
+        return self._delta(self._index, {"type": "citations_delta", "citation": cited})
 
     def reasoning(self, text: str) -> bytes:
         return self._think() + self._delta(self._index, {"type": "thinking_delta", "thinking": text})
@@ -119,11 +127,19 @@ class AnthropicWriter(Translator):
         if all(value == marked for value, marked in marks.items()):
             return data
         body = wire.reread(data)
-        for holder in dicts([body.get("delta"), body.get("content_block"), *dicts(body.get("content"))]):
+        for holder in dicts(
+            [body.get("delta"), body.get("content_block"), *dicts(body.get("message", body).get("content"))]
+        ):
             field = "data" if holder.get("type") == "redacted_thinking" else "signature"
             if isinstance(value := holder.get(field), str):
                 holder[field] = marks.get(value, value)
         return wire.dumps(body)
+
+    def _citation(self, citation: Citation) -> wire.Json | None:
+        if self.same_dialect or not citation.url:
+            return citation.native if self.same_dialect else None
+        source = {"type": "web_search_result_location", "url": citation.url, "title": citation.title}
+        return source | {"cited_text": "", "encrypted_index": tags.OUR_CITATION}
 
     def _message(self, usage: Usage) -> wire.Json:
         id = (self.native and self.source.id) or f"msg_{self.request.id}"
@@ -139,7 +155,7 @@ class AnthropicWriter(Translator):
         if self._started:
             return b""
         self._started = True
-        return _event("message_start", message=self._message(self.source.usage or Usage()))
+        return _event("message_start", message=self._message(self.source.usage or Usage(prompt_tokens(self.request))))
 
     def _begin(self, block: wire.Json) -> bytes:
         # Clients expect one block at a time, but live calls can interleave, so an unfinished one stays open.
@@ -182,6 +198,8 @@ class AnthropicWriter(Translator):
                 match part:
                     case Refusal(text):
                         extend("text", text)
+                    case Citation() if blocks and blocks[-1]["type"] == "text" and (cited := self._citation(part)):
+                        blocks[-1].setdefault("citations", []).append(cited)
                     case Seal("redacted"):
                         blocks.append({"type": "redacted_thinking", "data": self.marked(part)})
                     case Seal():
@@ -191,7 +209,7 @@ class AnthropicWriter(Translator):
                         call = self.as_client_knows(call)
                         arguments = wire.reread_text(full_arguments(call))
                         blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments})
-                    case Native(block) if self.native:
+                    case Native(block, _) if self.same_dialect:
                         blocks.append(block)
         return [b | {b["type"]: "".join(b[b["type"]])} if b["type"] in ("text", "thinking") else b for b in blocks]
 

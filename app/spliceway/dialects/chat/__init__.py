@@ -1,8 +1,8 @@
 """OpenAI Chat Completions."""
 
 from spliceway.config.target import Target
-from spliceway.dialects import fields, needs
-from spliceway.dialects.chat.adapt import adapt
+from spliceway.dialects import fields, needs, search
+from spliceway.dialects.chat.adapt import adapt, forced_tool
 from spliceway.dialects.chat.build import build
 from spliceway.dialects.chat.parse import parse
 from spliceway.dialects.chat.reader import ChatReader
@@ -24,14 +24,17 @@ class Chat(ClientDialect):
     keeps_seals = False
 
     def declines(self, request: Request, target: Target, without: frozenset[str]) -> bool:
-        """Some models take tools in chat only while they do not reason."""
+        """Some models search only in another API, or take tools in chat only while they do not reason."""
         quirks, tools = target.quirks, request.fields.get("tools")
+        foreign = request.dialect is not self
+        if foreign and quirks.web_search and self.name not in quirks.web_search and search.needed(request.prompt()):
+            return True
         if tools is None or (len(tools) <= 32 and not request.get("tools")):
             return False
         # This is how a model that no preset knows, such as an Azure deployment, says so.
         if "reasoning_effort" in without:
             return True
-        effort = request.get("reasoning_effort") if request.dialect is self else request.prompt().effort
+        effort = request.prompt().effort if foreign else request.get("reasoning_effort")
         off = effort == "none" and "none" in (quirks.efforts or ["none"])
         return not fields.allowed(quirks.chat_tools, quirks.reasons if effort is None else not off)
 
@@ -43,6 +46,9 @@ class Chat(ClientDialect):
 
     def schema(self, request: Request) -> object | None:
         return needs.schema_of(request.get("response_format"))
+
+    def forced_tool(self, request: Request) -> str | None:
+        return forced_tool(request.get("tool_choice"))
 
     def follows_tool_result(self, request: Request) -> bool:
         return bool(dig(request.get("messages"), -1, "role") == "tool")

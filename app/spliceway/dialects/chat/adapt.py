@@ -1,6 +1,6 @@
 """Edit a chat body, the client's own or a translated one, to suit the target's quirks."""
 
-from spliceway.dialects import fields
+from spliceway.dialects import fields, search
 from spliceway.dialects.chat.history import fit_history, history_of
 from spliceway.dialects.draft import Draft
 from spliceway.dialects.tail import fit_tail
@@ -18,8 +18,8 @@ def adapt(draft: Draft) -> None:
     if draft.quirks.plain and draft.own_request and not draft.rest and not draft.without:
         return
     choice = draft.get("tool_choice")
-    forced = choice not in (None, "auto", "none") and dig(choice, "allowed_tools", "mode") != "auto"
-    if draft.rest:
+    forced = forced_tool(choice) is not None
+    if draft.continues_text:
         draft.fields.pop("response_format", None)
     if not draft.own_request:
         fields.check_needs(draft, forced=forced, schema=draft.mapping("response_format").get("type") == "json_schema")
@@ -33,10 +33,17 @@ def adapt(draft: Draft) -> None:
         draft.fields.update(draft.quirks.prefill_fields)
     _fit_limit(draft)
     quiet = _fit_reasoning(draft, forced)
-    fields.screen(draft, COMMON.union(draft.quirks.prefill_fields) if draft.prefilled else COMMON)
+    common = COMMON | {"web_search_options"} if draft.dialect.name in draft.quirks.web_search else COMMON
+    fields.screen(draft, common.union(draft.quirks.prefill_fields) if draft.prefilled else common)
     if quiet:
         for name, value in draft.quirks.no_reasoning.items():
             draft.fields[name] = draft.mapping(name) | value if isinstance(value, dict) else value
+
+
+def forced_tool(choice: object) -> str | None:
+    if choice in (None, "auto", "none") or dig(choice, "allowed_tools", "mode") == "auto":
+        return None
+    return str(dig(choice, "function", "name") or dig(choice, "custom", "name") or "")
 
 
 def _fit_tools(draft: Draft, choice: object) -> None:
@@ -58,6 +65,8 @@ def _fit_tools(draft: Draft, choice: object) -> None:
     if len(kept) < len(tools):
         draft.note("left out a hosted tool")
         if not kept:
+            if choice != "none" and any("search" in str(tool.get("type")) for tool in tools):
+                search.do_without(draft)
             if choice not in (None, "auto", "none"):
                 draft.object_to("a tool call is required, and it has none of the tools")
             _fit_tools(draft, None)

@@ -27,7 +27,8 @@ def build(prompt: Prompt, draft: Draft) -> Json:
     body = present(
         messages=messages,
         tools=[{"type": "function", "function": openai_function(tool, draft)} for tool in toolbox.functions] or None,
-        tool_choice=toolbox.choice and _choice(toolbox.choice),
+        tool_choice=_choice(toolbox.choice) if toolbox.choice and toolbox.functions else None,
+        web_search_options={} if toolbox.search else None,
         parallel_tool_calls=False if toolbox.parallel is False else None,
         response_format=prompt.format and _format(prompt.format, draft),
         max_tokens=prompt.limit,

@@ -7,7 +7,19 @@ from msgspec.json import Decoder
 
 from spliceway.dialects import fields
 from spliceway.dialects.fields import FLAG, OBJECT, TEXT
-from spliceway.dialects.prompt import Choice, Format, Media, Prompt, Text, Thought, Tool, ToolCall, ToolResult, media
+from spliceway.dialects.prompt import (
+    Choice,
+    Format,
+    Media,
+    Prompt,
+    Search,
+    Text,
+    Thought,
+    Tool,
+    ToolCall,
+    ToolResult,
+    media,
+)
 from spliceway.dialects.request import Request, read
 from spliceway.dialects.values import dicts, dig, invalid
 from spliceway.wire import Json
@@ -113,7 +125,11 @@ def parse(request: Request) -> Prompt:
     prompt.effort = effort if isinstance(effort, str) else None
     fields.read_thinking(read(request, "thinking", OBJECT) or {}, prompt)
     prompt.verbosity = read(request, "verbosity", TEXT)
-    fields.read_common(request, prompt, _HANDLED)
+    # With these options the model always searches, which only a request with no other tool can be made to do.
+    searches = request.get("web_search_options") is not None and not prompt.tools
+    if searches:
+        prompt.search = Search({})
+    fields.read_common(request, prompt, _HANDLED | {"web_search_options"} if searches else _HANDLED)
     return prompt
 
 
@@ -191,6 +207,8 @@ def _add_tool(prompt: Prompt, tool: _Tool) -> None:
         prompt.tools.append(Tool(custom.name, custom.description, custom=True, grammar=grammar))
     elif tool.type in ("function", "custom"):
         invalid("tools", f"a {tool.type} tool has no `{tool.type}`")
+    elif "search" in tool.type:
+        prompt.search = Search({})
     else:
         prompt.note("left out a hosted tool")
 

@@ -7,31 +7,19 @@ from msgspec import Struct, structs
 
 from spliceway import wire
 from spliceway.config.target import Target
+from spliceway.dialects.chat import content
 from spliceway.dialects.chat.calls import Assembler
-from spliceway.dialects.frames import BUSY, HELD, IDLE, LIVE, Ending, Frame, FramePart, Opaque, Refusal, Usage
+from spliceway.dialects.chat.content import Delta, filled
+from spliceway.dialects.finish import read_finish
+from spliceway.dialects.frames import BUSY, HELD, IDLE, LIVE, Citation, Ending, Frame, FramePart, Opaque, Refusal, Usage
 from spliceway.dialects.reader import Reader, count, reported
 from spliceway.dialects.request import Request, UpstreamRequest
+from spliceway.dialects.values import dicts
 from spliceway.dialects.writer import Source
-from spliceway.routing.failure import Failure, Fault, Kind
+from spliceway.routing.failure import Fault, Kind
 
-_FAILED = dict.fromkeys(
-    ("error", "abort", "aborted", "cancelled", "timeout", "network_error", "insufficient_system_resource"), Kind.SERVER
-) | dict.fromkeys(("malformed_function_call", "missing_thought_signature"), Kind.UNUSABLE)
-_FINISHES = dict.fromkeys(("length", "max_tokens", "model_length"), "length") | dict.fromkeys(
-    ("content_filter", "safety", "recitation", "prohibited_content", "blocklist", "spii"), "content_filter"
-)
-
-
-class Delta(Struct, gc=False):
-    role: str | None = None
-    content: str | list[wire.Json] | None = None
-    reasoning_content: str | None = None
-    reasoning: Any = None
-    refusal: str | None = None
-    tool_calls: list[wire.Json] | None = None
-    function_call: Any = None
-    audio: Any = None
-    images: Any = None
+_COPY_CHARS = 16
+"""A shorter text can be said twice on purpose."""
 
 
 class ChunkChoice(Struct, gc=False):
@@ -52,6 +40,8 @@ class Chunk(Struct, gc=False):
     error: Any = None
     x_groq: wire.Json | None = None
     base_resp: wire.Json | None = None
+    citations: Any = None
+    search_results: Any = None
 
 
 _CHUNK = msgspec.json.Decoder(Chunk)
@@ -61,18 +51,21 @@ _NOTHING = Delta()
 class ChatReader(Reader):
     """A frame's `event` is None when the chunk is an ordinary delta, which needs no repair."""
 
-    _choices = 1
     _several = False
     _finished = 0
     _assembler: Assembler | None = None
+    _sources: Chunk | None = None
+    """The newest chunk that lists the answer's sources."""
+    _opening = ""
 
     def __init__(self, request: Request, target: Target, call: UpstreamRequest) -> None:
         super().__init__(request, target, call)
+        self._length = self._reasoning_length = 0
         if "n" in request.fields and request.dialect is call.dialect and isinstance(count := request.get("n"), int):
             self._choices, self._several = count, count > 1
 
-    def source(self, *, live_calls: bool) -> Source:
-        source = super().source(live_calls=live_calls)
+    def source(self, *, live_calls: bool, rewritten: bool) -> Source:
+        source = super().source(live_calls=live_calls, rewritten=rewritten)
         return structs.replace(source, several_choices=True) if self._several else source
 
     def read(self, name: bytes, data: bytes) -> Frame | None:
@@ -88,7 +81,12 @@ class ChatReader(Reader):
             delta = choice.delta
             if delta and choice.finish_reason is None and not (choice.index or delta.role or delta.tool_calls):
                 text, reasoning = delta.content or "", delta.reasoning_content or ""
-                if isinstance(text, str) and (text or reasoning) and not (self._several or delta.reasoning):
+                unusual = self._several or delta.reasoning or delta.annotations or delta.executed_tools
+                if isinstance(text, str) and (text or reasoning) and not unusual:
+                    self._length += len(text)
+                    self._reasoning_length += len(reasoning)
+                    if not self._opening:
+                        self._opening = text
                     return Frame(LIVE, data, None, text, reasoning)
         if choices is None and not (chunk.usage or chunk.id):
             if name or data.startswith(b'{"type":"ping"'):
@@ -104,15 +102,19 @@ class ChatReader(Reader):
                 raise reported(body)
             raise Fault.of(Kind.SERVER, "the reply has no message")
         self.done = True
-        frame = self._frame(chunk, body)
-        frame.data = b""
-        self.finish = self.finish or "stop"
+        frame = self._frame(chunk, b"")
+        if self.finish is None:
+            self.end_with(None)
         return [frame]
 
     def ending(self) -> Ending:
         if self.finish is None and self.usage and self.target.quirks.ends_on_usage:
-            self.done = True
+            self.end_with(None)
         return super().ending()
+
+    def unsent_citations(self) -> list[Citation]:
+        sources, self._sources = self._sources, None
+        return content.listed(sources.citations, sources.search_results, self._length) if sources else []
 
     def _decode(self, data: bytes) -> Chunk:
         try:
@@ -126,17 +128,23 @@ class ChatReader(Reader):
         return chunk
 
     def _frame(self, chunk: Chunk, data: bytes) -> Frame:
-        groq = chunk.x_groq or {}
-        if groq.get("error"):
-            raise reported(wire.dumps(groq))
+        usage = chunk.usage
+        if groq := chunk.x_groq:
+            if groq.get("error"):
+                raise reported(wire.dumps(groq))
+            usage = usage or groq.get("usage")
         if chunk.base_resp and chunk.base_resp.get("status_code"):
             raise reported(wire.dumps(chunk.base_resp))
-        if usage := chunk.usage or groq.get("usage"):
+        if usage:
             self.usage = _usage(usage)
+        if chunk.citations or chunk.search_results:
+            self._sources = chunk
         frame = Frame(IDLE, data, chunk)
         for choice in chunk.choices or ():
             self._add(choice, frame)
-        if frame.flow is IDLE and chunk.choices and _has_vendor_output(data):
+        if self._sources and (self.finish or self.done):
+            frame.parts = [*(frame.parts or ()), *self.unsent_citations()]
+        if frame.flow is IDLE and data and chunk.choices and _has_vendor_output(data):
             frame.flow = BUSY
         if frame.flow is not IDLE and not self.id:
             self.id, self.model = str(chunk.id or ""), chunk.model or ""
@@ -145,59 +153,78 @@ class ChatReader(Reader):
     def _add(self, choice: ChunkChoice, frame: Frame) -> None:
         if choice.error:
             raise reported(wire.dumps({"error": choice.error}))
-        reason = (choice.finish_reason or "").lower()
-        if reason in _FAILED:
-            raise Fault(
-                Failure(_FAILED[reason], "the model ended with a finish reason that means failure", code=reason)
-            )
-        delta = choice.delta or choice.message or _NOTHING
-        text, reasoning = _texts(delta)
-        calls = bool(delta.tool_calls or delta.function_call or delta.refusal)
+        reason = choice.finish_reason
+        finish = read_finish(reason) if reason else None
+        delta = _new_part(choice, streamed=bool(frame.data))
+        text, reasoning = content.texts(delta)
+        held = bool(delta.tool_calls or delta.refusal)
         parts: list[FramePart] = []
         if self._several or choice.index:
-            parts += [Opaque()] if text or reasoning or calls else []
-            calls = False
-        elif (
-            frame.text or frame.reasoning or (frame.parts and any(not isinstance(part, Opaque) for part in frame.parts))
-        ):
+            parts += [Opaque()] if text or reasoning or held else []
+            held = False
+        elif frame.text or frame.reasoning or (frame.parts and any(type(part) is not Opaque for part in frame.parts)):
             raise ValueError("one chunk holds the same choice twice")
         else:
-            frame.text, frame.reasoning = text, reasoning
-            if delta.tool_calls:
-                self._assembler = self._assembler or Assembler(self)
-                parts += self._assembler.add(delta.tool_calls, whole=choice.message is not None)
-            if delta.refusal:
-                parts.append(Refusal(delta.refusal))
-        if delta.audio or delta.images or delta.function_call:
+            parts = self._add_first_choice(delta, frame, text, reasoning, choice)
+            text, reasoning = frame.text, frame.reasoning
+        if delta.function_call and filled(delta.function_call):
+            parts.append(Opaque(is_call=True))
+            held = not self._several
+        elif (delta.audio or delta.images) and (filled(delta.audio) or filled(delta.images)):
             parts.append(Opaque())
+        output = bool(text or reasoning or parts)
+        if delta.annotations:
+            parts += content.annotated(delta, self._length)
         if parts:
             frame.parts = parts
-        output = bool(text or reasoning or parts)
-        if calls:
+        if held:
             frame.flow = HELD
-        elif reason:
+        elif reason or (self.finish and parts and not output):
             frame.flow = max(frame.flow, BUSY)
-        elif output:
+        elif output or (parts and self._length):
             frame.flow = LIVE
         if reason:
             self._finished += 1
             if not self._several or self._finished >= self._choices:
-                self.finish = _FINISHES.get(reason, "stop")
+                self.end_with(finish)
         elif output:
             # More output shows that an earlier finish reason was not the end.
             self.finish = None
 
+    def _add_first_choice(
+        self, delta: Delta, frame: Frame, text: str, reasoning: str, choice: ChunkChoice
+    ) -> list[FramePart]:
+        """Sets the frame's text and reasoning to what is new, and returns its new parts."""
+        snapshot = delta is choice.message
+        if snapshot:
+            text, reasoning = text[self._length :], reasoning[self._reasoning_length :]
+        elif choice.finish_reason and self._is_copy(text):
+            text = ""
+        self._length += len(text)
+        self._reasoning_length += len(reasoning)
+        frame.text, frame.reasoning, self._opening = text, reasoning, self._opening or text
+        parts: list[FramePart] = []
+        if delta.tool_calls:
+            self._assembler = self._assembler or Assembler(self)
+            parts += (self._assembler.add_snapshot if snapshot else self._assembler.add)(delta.tool_calls)
+        if delta.refusal:
+            parts.append(Refusal(delta.refusal))
+        for tool in dicts(delta.executed_tools) if delta.executed_tools else ():
+            key, kind = tool.get("index"), str(tool.get("type"))
+            self.hosted_call(key, kind, tool, finished=tool.get("output") is not None)
+        return parts
 
-def _texts(delta: Delta) -> tuple[str, str]:
-    reasoning = delta.reasoning_content or (delta.reasoning if isinstance(delta.reasoning, str) else "")
-    if not isinstance(delta.content, list):
-        return delta.content or "", reasoning
-    thoughts = [part.get("thinking") for part in delta.content]
-    return _joined(delta.content), reasoning + "".join(t if isinstance(t, str) else _joined(t or []) for t in thoughts)
+    def _is_copy(self, text: str) -> bool:
+        """Some servers close a stream with all of its text again, as one more delta."""
+        return len(text) == self._length >= _COPY_CHARS and text != self._opening and text.startswith(self._opening)
 
 
-def _joined(parts: list[wire.Json]) -> str:
-    return "".join(part.get("text") or "" for part in parts)
+def _new_part(choice: ChunkChoice, *, streamed: bool) -> Delta:
+    """Servers send a `message` that holds all so far beside a `delta`, or an empty one of either beside the other."""
+    if choice.delta is None or choice.message is None:
+        return choice.delta or choice.message or _NOTHING
+    first, second = (choice.delta, choice.message) if streamed else (choice.message, choice.delta)
+    return first if any(content.texts(first)) or first.tool_calls or first.refusal else second
 
 
 def _has_vendor_output(data: bytes) -> bool:
@@ -206,11 +233,11 @@ def _has_vendor_output(data: bytes) -> bool:
 
 
 def _usage(usage: wire.Json) -> Usage:
-    prompt, output = usage.get("prompt_tokens_details"), usage.get("completion_tokens_details")
-    return Usage(
-        count(usage, "prompt_tokens"),
-        count(usage, "completion_tokens"),
-        count(prompt, "cached_tokens") if prompt else 0,
-        count(prompt, "cache_write_tokens") if prompt else 0,
-        count(output, "reasoning_tokens") if output else 0,
-    )
+    prompt, output = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
+    total, cached, written, reasoning = count(usage, "total_tokens"), 0, 0, 0
+    if details := usage.get("prompt_tokens_details"):
+        cached, written = count(details, "cached_tokens"), count(details, "cache_write_tokens")
+        total -= count(details, "audio_tokens")
+    if details := usage.get("completion_tokens_details"):
+        reasoning = count(details, "reasoning_tokens")
+    return Usage.counted(prompt, output, total, cached, written, reasoning)

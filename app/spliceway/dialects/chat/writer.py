@@ -3,16 +3,16 @@
 from spliceway import wire
 from spliceway.dialects import sse
 from spliceway.dialects.chat.calls import STANDARD_FIELDS
-from spliceway.dialects.frames import IDLE, Call, Ending, Fragment, Frame, Refusal, Usage
+from spliceway.dialects.frames import IDLE, Call, Citation, Ending, Fragment, Frame, Refusal, Usage
 from spliceway.dialects.values import dig
 from spliceway.dialects.writer import Source, Translator, full_arguments
 
-DONE = b"data: [DONE]\n\n"
 _FINISHES = ("stop", "length", "tool_calls", "content_filter")
 
 
 class ChatWriter(Translator):
     id = ""
+    _created = 0
     _head = b""
     """What every chunk of ours starts with."""
     _roles: frozenset[int] = frozenset()
@@ -23,6 +23,9 @@ class ChatWriter(Translator):
     _last_finish: Frame | None = None
     _last_usage: Frame | None = None
     _withheld_usage: wire.Json | None = None
+    _length = 0
+    _citations: list[wire.Json] | None = None
+    """They go in one chunk, at the end: the Python SDK cannot add a second list to the first."""
 
     def attach(self, source: Source, *, continues: bool) -> None:
         super().attach(source, continues=continues)
@@ -31,6 +34,7 @@ class ChatWriter(Translator):
         self._head, self._withheld_usage = b"", None
 
     def write(self, frame: Frame) -> bytes:
+        self._length += len(frame.text)
         if not (self.native and frame.data):
             return self.translate(frame)
         if frame.event is None and self._same_id and self._roles:
@@ -53,6 +57,8 @@ class ChatWriter(Translator):
                 trailer = [self._last_usage]
                 frames = [frame for frame in frames if frame is not self._last_usage]
         out = self.write_all(frames)
+        if self._citations:
+            out += self._chunk({"annotations": self._citations})
         if not self._finished:
             out += self._chunk({}, _finish(ending))
         out += self.write_all(trailer)
@@ -60,18 +66,11 @@ class ChatWriter(Translator):
             usage = self._withheld_usage if self.relaying and self._withheld_usage else _usage(ending.usage)
             if self._withheld_usage or dig(self.request.get("stream_options"), "include_usage"):
                 out += sse.event(self._start() + b'"choices":[],"usage":%b}' % wire.dumps(usage))
-        return out + DONE
+        return out + sse.DONE
 
     def whole(self, frames: list[Frame], ending: Ending, body: bytes | None) -> bytes:
         if self.native and body:
-            first = frames[0].event.choices[0]
-            reason = first.finish_reason
-            if reason and first.message and not (reason == "stop" and ending.finish == "tool_calls"):
-                return body
-            completion = wire.reread(body)
-            choice = completion["choices"][0]
-            choice.update(finish_reason=_finish(ending), message=choice.get("message") or choice.pop("delta"))
-            return wire.dumps(completion)
+            return self._mend_whole(body, frames[0], ending)
         parts = [part for frame in frames for part in frame.parts or ()]
         calls = [part.call for part in parts if isinstance(part, Fragment) and part.first and part.call.is_whole]
         refusal = "".join(part.text for part in parts if isinstance(part, Refusal)) or None
@@ -83,6 +82,8 @@ class ChatWriter(Translator):
         }
         if reasoning := "".join(frame.reasoning for frame in frames):
             message["reasoning_content"] = reasoning
+        if annotations := _annotations(frames):
+            message["annotations"] = annotations
         if calls:
             message["tool_calls"] = [_call(call, full_arguments(call)) for call in map(self.as_client_knows, calls)]
         choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": _finish(ending)}
@@ -95,6 +96,12 @@ class ChatWriter(Translator):
     def reasoning(self, text: str) -> bytes:
         return self._chunk({"reasoning_content": text})
 
+    def cite(self, citation: Citation) -> bytes:
+        if citation.url:
+            self._citations = self._citations or []
+            self._citations.append(_annotation(citation, self._length))
+        return b""
+
     def refusal(self, text: str) -> bytes:
         return self._chunk({"refusal": text})
 
@@ -102,7 +109,8 @@ class ChatWriter(Translator):
         return self._chunk({"tool_calls": [_fragment(Fragment(call, arguments, first))]})
 
     def _identity(self, kind: str) -> wire.Json:
-        return {"id": self.id, "object": kind, "created": self.created, "model": self.source.model}
+        self._created = self._created or int(self.clock())
+        return {"id": self.id, "object": kind, "created": self._created, "model": self.source.model}
 
     def _start(self) -> bytes:
         self._head = self._head or wire.dumps(self._identity("chat.completion.chunk"))[:-1] + b","
@@ -115,6 +123,26 @@ class ChatWriter(Translator):
         choice = b'"choices":[{"index":0,"delta":%b,"logprobs":null,"finish_reason":%b}]}'
         return sse.event((self._head or self._start()) + choice % (wire.dumps(delta), reason))
 
+    def _mend_whole(self, body: bytes, frame: Frame, ending: Ending) -> bytes:
+        first = frame.event.choices[0]
+        reason = first.finish_reason
+        # The model that was asked for may answer with a list of parts, but its client would not expect another to.
+        flatten = isinstance(first.message and first.message.content, list)
+        flatten = flatten and self.source.target is not self.chain.requested
+        renamed = not reason or (reason == "stop" and ending.finish == "tool_calls")
+        if first.message and not first.delta and not renamed and not flatten:
+            return body
+        completion = wire.reread(body)
+        choice = completion["choices"][0]
+        delta, message = choice.pop("delta", None) or {}, choice.get("message") or {}
+        choice["message"] = message = message | {
+            key: value for key, value in delta.items() if not message.get(key) and value
+        }
+        choice["finish_reason"] = _finish(ending) if renamed else reason
+        if flatten:
+            _put_texts(message, frame)
+        return wire.dumps(completion)
+
     def _mend(self, frame: Frame) -> bytes:
         """The chunk with as little changed as one valid stream needs. Unknown fields stay."""
         chunk, original = wire.reread(frame.data), wire.reread(frame.data)
@@ -124,7 +152,10 @@ class ChatWriter(Translator):
                 return b""
             chunk.update(self._identity("chat.completion.chunk"))
         elif not self._roles and isinstance(chunk.get("created"), int):
-            self.created = chunk["created"]
+            self._created = chunk["created"]
+        if "object" in chunk:
+            # The SDKs skip a chunk that calls itself anything else.
+            chunk["object"] = "chat.completion.chunk"
         if chunk.get("usage"):
             if frame is not self._last_usage:
                 self._withheld_usage, chunk["usage"] = chunk["usage"], None
@@ -138,13 +169,14 @@ class ChatWriter(Translator):
 
     def _mend_choice(self, choice: wire.Json, frame: Frame) -> None:
         index = choice["index"] = choice.get("index") or 0
-        delta = choice["delta"] = choice.get("delta") or choice.pop("message", None) or {}
+        several = self.source.several_choices
+        snapshot = choice.pop("message", None)
+        delta = choice["delta"] = choice.get("delta") or (several and snapshot) or {}
         if index not in self._roles:
             self._roles |= {index}
             delta["role"] = delta.get("role") or "assistant"
         elif delta.get("role"):
             del delta["role"]
-        several = self.source.several_choices
         if reason := choice.get("finish_reason"):
             if several or frame is self._last_finish:
                 self._finished = True
@@ -156,14 +188,23 @@ class ChatWriter(Translator):
             choice["finish_reason"] = None
         if several or index:
             return
-        if isinstance(delta.get("content"), list):
-            delta.update(content=frame.text, **({"reasoning_content": frame.reasoning} if frame.reasoning else {}))
-        if sent := delta.get("tool_calls"):
-            fragments = [part for part in frame.parts or () if isinstance(part, Fragment)]
-            if len(sent) != len(fragments) or not all(map(_is_regular, sent, fragments)):
-                late = {key: value for call in sent for key, value in call.items() if key not in STANDARD_FIELDS}
-                live = self.source.live_calls
-                delta["tool_calls"] = [_fragment(f) | (late if live and not f.first else {}) for f in fragments]
+        if (delta.get("content") or "") != frame.text or (snapshot and frame.reasoning):
+            _put_texts(delta, frame)
+        if snapshot and (refusal := next((part for part in frame.parts or () if isinstance(part, Refusal)), None)):
+            delta["refusal"] = refusal.text
+        fragments = [part for part in frame.parts or () if isinstance(part, Fragment)]
+        sent = delta.get("tool_calls") or []
+        if len(sent) != len(fragments) or not all(map(_is_regular, sent, fragments)):
+            late = {key: value for call in sent for key, value in call.items() if key not in STANDARD_FIELDS}
+            live = self.source.live_calls
+            delta["tool_calls"] = [_fragment(f) | (late if live and not f.first else {}) for f in fragments]
+
+
+def _put_texts(holder: wire.Json, frame: Frame) -> None:
+    """In place of a list of parts, or of a copy of what has been sent."""
+    holder["content"] = frame.text
+    if frame.reasoning and not holder.get("reasoning"):
+        holder["reasoning_content"] = frame.reasoning
 
 
 def _is_regular(sent: wire.Json, fragment: Fragment) -> bool:
@@ -178,6 +219,18 @@ def _is_regular(sent: wire.Json, fragment: Fragment) -> bool:
         return identity == (call.id, call.name) and sent.get("type") == kind
     # The Python SDK lets a null `type` overwrite the real one.
     return identity == (None, None) and sent.get("type", kind) == kind
+
+
+def _annotations(frames: list[Frame]) -> list[wire.Json]:
+    found, length = [], 0
+    for frame in frames:
+        length += len(frame.text)
+        found += [_annotation(part, length) for part in frame.parts or () if isinstance(part, Citation) and part.url]
+    return found
+
+
+def _annotation(citation: Citation, length: int) -> wire.Json:
+    return {"type": "url_citation", "url_citation": citation.placed(length)}
 
 
 def _call(call: Call, arguments: str) -> wire.Json:

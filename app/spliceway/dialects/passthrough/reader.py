@@ -34,8 +34,10 @@ class PassthroughReader(Reader):
     def unpadded(self, body: bytes) -> bytes:
         return body
 
-    def source(self, *, live_calls: bool) -> Source:
-        return structs.replace(super().source(live_calls=live_calls), content_type=self._content_type)
+    def source(self, *, live_calls: bool, rewritten: bool) -> Source:
+        return structs.replace(
+            super().source(live_calls=live_calls, rewritten=rewritten), content_type=self._content_type
+        )
 
     def read(self, name: bytes, data: bytes) -> Frame | None:
         if self._unframed:
@@ -66,7 +68,8 @@ class PassthroughReader(Reader):
 
     def ending(self) -> Ending:
         # Audio has no end marker of its own, but HTTP's framing shows a cut.
-        self.done = self.done or self._unframed
+        if self.done or self._unframed or self.finish:
+            self.end_with("stop")
         return super().ending()
 
     def _count(self, usage: object) -> None:

@@ -18,8 +18,8 @@ def adapt(draft: Draft) -> None:
     if not draft.translated and not draft.native_tools and _has_native_tools(draft):
         _flatten_tools(draft)
     choice = draft.get("tool_choice")
-    forced = choice not in (None, "auto", "none") and dig(choice, "mode") != "auto"
-    if draft.rest:
+    forced = forced_tool(choice) is not None
+    if draft.continues_text:
         draft.nest("text", "format", None)
     if not draft.own_request:
         fields.check_needs(draft, forced=forced, schema=dig(draft.get("text"), "format", "type") == "json_schema")
@@ -38,6 +38,12 @@ def adapt(draft: Draft) -> None:
         draft.drop("max_output_tokens")
     _fit_reasoning(draft)
     fields.screen(draft, COMMON)
+
+
+def forced_tool(choice: object) -> str | None:
+    if choice in (None, "auto", "none") or dig(choice, "mode") == "auto":
+        return None
+    return str(dig(choice, "name") or "") if dig(choice, "type") in ("function", "custom") else ""
 
 
 def _has_native_tools(draft: Draft) -> bool:

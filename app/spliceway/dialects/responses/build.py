@@ -33,9 +33,12 @@ def build(prompt: Prompt, draft: Draft) -> Json:
 
 def conversation(prompt: Prompt, draft: Draft) -> Json:
     """The input and the tools, with nothing but messages, reasoning and function calls."""
-    toolbox = Toolbox(prompt, draft)
+    toolbox = Toolbox(prompt, draft, search_filters=("allowed",))
     # Responses makes a function strict unless it is told not to.
     tools = [{"type": "function", "strict": False} | openai_function(tool, draft) for tool in toolbox.functions]
+    if found := toolbox.search:
+        filters = {"allowed_domains": found.domains["allowed"]} if found.domains else None
+        tools = [present(type="web_search", filters=filters)]
     return present(
         input=[item for turn in prompt.turns for item in _items(turn, toolbox, draft)],
         tools=tools or None,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from spliceway import wire
+from spliceway.dialects.frames import Citation
 
 NamedEvent = tuple[str, wire.Json]
 
@@ -20,6 +21,7 @@ class ResponseEvent(Struct, gc=False):
     sequence_number: int | None = None
     item: wire.Json | None = None
     part: wire.Json | None = None
+    annotation: wire.Json | None = None
     response: wire.Json | None = None
     error: Any = None
 
@@ -56,6 +58,8 @@ class Item:
         """The type of the open part."""
         self.pieces: list[str] = []
         """The text of the open part, or a call's arguments."""
+        self.annotations: list[wire.Json] = []
+        """Those of the open part."""
 
     def place(self) -> wire.Json:
         """The fields that say which item and part an event belongs to."""
@@ -69,6 +73,20 @@ class Item:
         events = self.close_part()
         self.part = part
         return [*events, (f"{PARTS[part].part_event}.added", self.place() | {"part": self._part("")})]
+
+    def cite(self, citation: Citation, *, same_dialect: bool) -> list[NamedEvent]:
+        """For the open part, which is text."""
+        self.pieces = ["".join(self.pieces)]
+        placed, native = citation.placed(len(self.pieces[0])), citation.native or {}
+        if same_dialect:
+            annotation = native | {key: placed[key] for key in ("start_index", "end_index") if key in native}
+        elif citation.url:
+            annotation = {"type": "url_citation", **placed}
+        else:
+            return []
+        self.annotations.append(annotation)
+        fields = {"annotation_index": len(self.annotations) - 1, "annotation": annotation}
+        return [("response.output_text.annotation.added", self.place() | fields)]
 
     def close_part(self) -> list[NamedEvent]:
         if not self.part:
@@ -85,7 +103,7 @@ class Item:
     def add_part(self, part: wire.Json) -> None:
         field = PARTS.get(str(part.get("type")), PARTS["output_text"]).field
         self.body[field] = [*(self.body.get(field) or ()), part]
-        self.part, self.pieces = "", []
+        self.part, self.pieces, self.annotations = "", [], []
 
     def close(self, status: str) -> list[NamedEvent]:
         events = self.close_part()
@@ -101,4 +119,8 @@ class Item:
 
     def _part(self, text: str) -> wire.Json:
         part: wire.Json = {"type": self.part, PARTS[self.part].text_field: text}
-        return part | {"annotations": [], "logprobs": []} if self.part == "output_text" else part
+        return (
+            part | {"annotations": self.annotations if text else [], "logprobs": []}
+            if self.part == "output_text"
+            else part
+        )

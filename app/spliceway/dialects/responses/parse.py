@@ -8,7 +8,19 @@ from msgspec.json import Decoder
 
 from spliceway.dialects import fields
 from spliceway.dialects.fields import FLAG, TEXT
-from spliceway.dialects.prompt import Choice, Format, Media, Prompt, Text, Thought, Tool, ToolCall, ToolResult, media
+from spliceway.dialects.prompt import (
+    Choice,
+    Format,
+    Media,
+    Prompt,
+    Search,
+    Text,
+    Thought,
+    Tool,
+    ToolCall,
+    ToolResult,
+    media,
+)
 from spliceway.dialects.request import Request, read
 from spliceway.dialects.values import dicts, dig, invalid
 from spliceway.wire import Json
@@ -40,6 +52,11 @@ class _Part(Struct, gc=False):
     filename: str | None = None
 
 
+class _Filters(Struct):
+    allowed_domains: list[str] | None = None
+    blocked_domains: list[str] | None = None
+
+
 class _Tool(Struct):
     type: str
     name: str = ""
@@ -48,6 +65,8 @@ class _Tool(Struct):
     strict: bool | None = None
     format: Json | None = None
     tools: "list[_Tool] | None" = None
+    filters: _Filters | None = None
+    external_web_access: bool | None = None
     execution: str | None = None
 
 
@@ -195,6 +214,9 @@ def _add_tools(prompt: Prompt, tools: list[_Tool], within: _Tool | None = None) 
         elif tool.type == SEARCH and tool.execution == "client":
             # Of two tools with one name the later stays, and that should be the client's own function.
             prompt.tools.insert(0, Tool(SEARCH, tool.description, tool.parameters, search=True))
+        elif tool.type.startswith("web_search"):
+            filters, live = tool.filters or _Filters(), tool.external_web_access is not False
+            prompt.search = Search.within(filters.allowed_domains, filters.blocked_domains, live=live)
         elif tool.type in _BUILT_IN:
             prompt.obstacles.append("the request offers a built-in tool that only OpenAI's models know")
         else:
@@ -211,6 +233,8 @@ def _choose(prompt: Prompt, choice: Any) -> None:
         names = [tool["name"] for tool in dicts(choice.get("tools")) if tool.get("name")]
         prompt.tools = [tool for tool in prompt.tools if tool.name in names or tool.namespace in names]
         prompt.choice = Choice("required" if choice.get("mode") == "required" else "auto")
+    elif str(kind).startswith("web_search") and prompt.search and not prompt.tools:
+        prompt.choice = Choice("required")
     elif isinstance(kind, str) and kind not in ("function", "custom"):
         prompt.obstacles.append("the request forces a hosted tool that it lacks")
     elif choice is not None:

@@ -1,17 +1,21 @@
 """Read OpenAI responses."""
 
+import re
 from functools import cached_property
 from typing import Any
 
 import msgspec
+from msgspec import structs
 
 from spliceway import wire
+from spliceway.dialects.finish import read_finish
 from spliceway.dialects.frames import (
     BUSY,
     HELD,
     IDLE,
     LIVE,
     Call,
+    Citation,
     Ending,
     Fragment,
     Frame,
@@ -20,21 +24,17 @@ from spliceway.dialects.frames import (
     Refusal,
     Seal,
     Usage,
+    merged,
 )
 from spliceway.dialects.reader import Reader, count, reported, string
 from spliceway.dialects.responses.items import ResponseEvent
-from spliceway.dialects.values import dig
+from spliceway.dialects.values import dicts, dig
 from spliceway.routing.failure import Fault, Kind
 
 _ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
-# The provider runs these itself. Any other item may be a call for the client to run, so it is held like one.
-_HOSTED = (
-    "web_search_call",
-    "file_search_call",
-    "code_interpreter_call",
-    "image_generation_call",
-    "mcp_",
-    "compaction",
+_HOSTED_EVENTS = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_")
+_HOSTED_ITEM = re.compile(
+    r"(web|file|x)_search_call|code_interpreter_call|image_generation_call|mcp_(call|list_tools)|shell_call_output|compaction"
 )
 _TEXT_DELTAS = {
     f"{name}.delta"
@@ -56,6 +56,9 @@ class ResponsesReader(Reader):
     _response: wire.Json | None = None
     """The newest snapshot."""
     _items = 0
+    _part_length = 0
+    _annotated = False
+    """The open message's citations have come as events of their own."""
 
     @cached_property
     def _open_calls(self) -> dict[object, Call]:
@@ -63,7 +66,7 @@ class ResponsesReader(Reader):
 
     @cached_property
     def _spoken(self) -> set[object]:
-        """The items whose text has come as deltas, by id and by index."""
+        """The items whose text has come as deltas, by id and by index. Some servers change an item's id as they go."""
         return set()
 
     def read(self, name: bytes, data: bytes) -> Frame | None:
@@ -73,8 +76,9 @@ class ResponsesReader(Reader):
             raise reported(data)
         event = wire.decode(data, _EVENT)
         if event.type == "response.output_text.delta":
-            self._spoken.add(event.item_id or event.output_index)
-            return Frame(LIVE if event.delta else IDLE, data, event, string(event.delta))
+            self._spoken.update((event.item_id, event.output_index))
+            self._part_length += len(text := string(event.delta))
+            return Frame(LIVE if text else IDLE, data, event, text)
         if event.error or event.type == "error":
             raise reported(data)
         if event.type in ("keepalive", "ping"):
@@ -105,20 +109,27 @@ class ResponsesReader(Reader):
         if self.target.quirks.hides_length and ending.finish == "stop" and ending.usage:
             limit = wire.loads(wire.fields(self.call.body).get("max_output_tokens", b"null"))
             if isinstance(limit, int) and 0 < limit <= ending.usage.output:
-                return Ending("length", ending.usage, self._response)
-        return Ending(ending.finish, ending.usage, self._response)
+                ending = Ending("length", ending.usage)
+        return structs.replace(ending, native=self._response)
 
     def _frame(self, event: ResponseEvent) -> Frame:
         type = event.type.removeprefix("response.")
         delta = string(event.delta) if type in _TEXT_DELTAS else ""
         match type:
             case "reasoning_summary_text.delta" | "reasoning_text.delta" | "refusal.delta" if delta:
-                self._spoken.add(event.item_id or event.output_index)
+                self._spoken.update((event.item_id, event.output_index))
                 return Frame(HELD, parts=[Refusal(delta)]) if type == "refusal.delta" else Frame(LIVE, reasoning=delta)
             case "function_call_arguments.delta" | "custom_tool_call_input.delta" if delta:
                 call = self._open_calls.get(event.item_id) or self._open_calls.get(event.output_index) or self.calls[-1]
                 call.fragments.append(delta)
                 return Frame(HELD, parts=[Fragment(call, delta)])
+            case "content_part.added":
+                self._part_length = 0
+            case "output_text.annotation.added" if event.annotation:
+                self._annotated = True
+                return Frame(
+                    LIVE if self._part_length else BUSY, parts=[Citation.of(event.annotation, self._part_length)]
+                )
             case "reasoning_summary_part.added" if event.summary_index:
                 return Frame(BUSY, reasoning="\n\n")
             case "output_item.added" if event.item:
@@ -129,7 +140,7 @@ class ResponsesReader(Reader):
                 return self._last(event.response or {}, type)
         if event.type in _LIFECYCLE:
             self._identify(event.response or {})
-        return Frame(LIVE if type.startswith(_HOSTED) else IDLE)
+        return Frame(LIVE if type.startswith(_HOSTED_EVENTS) else IDLE)
 
     def _added(self, item: wire.Json, index: int | None) -> Frame:
         self._items += 1
@@ -137,8 +148,24 @@ class ResponsesReader(Reader):
         if kind in _ARGUMENTS:
             return Frame(HELD, parts=[Fragment(self._call(item, index), "", first=True)])
         if kind in ("message", "reasoning"):
+            self._part_length, self._annotated = 0, False
             return Frame(IDLE)
-        return Frame(LIVE) if _is_hosted(kind) else Frame(HELD, parts=[Opaque()])
+        return (
+            Frame(LIVE) if self._ran_there(item, index, finished=False) else Frame(HELD, parts=[Opaque(is_call=True)])
+        )
+
+    def _ran_there(self, item: wire.Json, index: int | None, *, finished: bool) -> bool:
+        """Whether the provider runs the item itself, which is then noted. Any other may be a call for the client."""
+        kind = str(item.get("type"))
+        shell = kind == "shell_call" and str(dig(item, "environment", "type")).startswith("container")
+        if not (shell or item.get("execution") == "server" or _HOSTED_ITEM.fullmatch(kind)):
+            return False
+        if kind == "shell_call_output" and (call := self.hosted.get(string(item.get("call_id")))):
+            call.record[1:], call.finished = [item], finished
+        elif kind not in ("compaction", "mcp_list_tools"):
+            key = string(item.get("call_id")) if shell else (item.get("id") or self._items) if index is None else index
+            self.hosted_call(key, kind, item, finished=finished and not shell)
+        return True
 
     def _done(self, item: wire.Json, index: int | None) -> Frame:
         """What the item holds that its deltas did not. Some servers send no deltas at all."""
@@ -147,9 +174,10 @@ class ResponsesReader(Reader):
         if kind in _ARGUMENTS:
             return self._call_done(item, index, string(item.get(_ARGUMENTS[kind])))
         if kind not in ("message", "reasoning"):
-            return Frame(LIVE if _is_hosted(kind) else HELD, parts=[Native(item)])
+            hosted = self._ran_there(item, index, finished=True)
+            return Frame(LIVE if hosted else HELD, parts=[Native(item, is_call=not hosted)])
         frame = Frame(IDLE if kind == "message" else BUSY)
-        if self._spoken.isdisjoint((item.get("id"), index)):
+        if self._spoken.isdisjoint({item.get("id"), index} - {None}):
             content = item.get("content") or []
             if kind == "message":
                 frame.text = "".join(part.get("text") or "" for part in content)
@@ -157,6 +185,8 @@ class ResponsesReader(Reader):
             else:
                 frame.reasoning = "\n\n".join(part["text"] for part in item.get("summary") or content)
             frame.flow = BUSY
+        if kind == "message" and not self._annotated:
+            frame.parts = [*(frame.parts or ()), *_citations(item)]
         if item.get("encrypted_content"):
             frame.parts = [Seal("encrypted", item["encrypted_content"], item.get("id") or "")]
         return frame
@@ -178,11 +208,12 @@ class ResponsesReader(Reader):
     def _last(self, response: wire.Json, status: str) -> Frame:
         self._finish({"status": status, **response})
         self._response = response
-        frame = Frame(BUSY)
-        if not self._items and not self._spoken:
-            items = [self._done(item, None) for item in response.get("output") or ()]
-            frame.text, frame.reasoning = "".join(i.text for i in items), "".join(i.reasoning for i in items)
-            frame.parts = [part for item in items for part in item.parts or ()]
+        # Some servers send items only here. If others have been streamed, only a first call can safely be told apart.
+        items = response.get("output") or []
+        if self._items or self._spoken:
+            items = [] if self.calls else [item for item in items if item["type"] in _ARGUMENTS]
+        frame = merged([self._done(item, None) for item in items])
+        frame.flow = HELD if frame.flow is HELD else BUSY
         return frame
 
     def _identify(self, response: wire.Json) -> None:
@@ -193,17 +224,30 @@ class ResponsesReader(Reader):
         self._identify(response)
         if usage := response.get("usage"):
             prompt = usage.get("input_tokens_details")
-            totals = count(usage, "input_tokens"), count(usage, "output_tokens")
+            totals = count(usage, "input_tokens"), count(usage, "output_tokens"), count(usage, "total_tokens")
             reasoning = count(usage.get("output_tokens_details"), "reasoning_tokens")
-            self.usage = Usage(*totals, count(prompt, "cached_tokens"), count(prompt, "cache_write_tokens"), reasoning)
+            self.usage = Usage.counted(
+                *totals, count(prompt, "cached_tokens"), count(prompt, "cache_write_tokens"), reasoning
+            )
         if response.get("error"):
             raise reported(wire.dumps({"error": response["error"]}))
         if response.get("status") in ("failed", "cancelled"):
             raise Fault.of(Kind.SERVER, "the response failed or was cancelled")
-        self.done, self.finish = True, "stop"
-        if response.get("status") == "incomplete":
-            filtered = dig(response, "incomplete_details", "reason") == "content_filter"
-            self.finish = "content_filter" if filtered else "length"
+        status, reason = string(response.get("status")), string(dig(response, "incomplete_details", "reason"))
+        if status == "incomplete":
+            self.end_with("content_filter" if read_finish(reason) == "content_filter" else "length")
+        else:
+            self.end_with("stop" if response.get("background") else read_finish(status))
+        self.done = True
+
+
+def _citations(message: wire.Json) -> list[Citation]:
+    found: list[Citation] = []
+    remaining = 0
+    for part in reversed(message.get("content") or ()):
+        remaining += len(part.get("text") or "")
+        found[:0] = [Citation.of(annotation, remaining) for annotation in dicts(part.get("annotations"))]
+    return found
 
 
 def _check_items(items: Any) -> None:
@@ -214,7 +258,3 @@ def _check_items(items: Any) -> None:
         if item["type"] in ("message", "reasoning"):
             for part in (*(item.get("content") or ()), *(item.get("summary") or ())):
                 string(part.get("text"))
-
-
-def _is_hosted(kind: str) -> bool:
-    return kind.startswith(_HOSTED) and kind != "mcp_approval_request"

@@ -5,14 +5,13 @@ from itertools import takewhile
 
 from spliceway import wire
 from spliceway.dialects import sse, tags
-from spliceway.dialects.frames import MAX_TEXT, Call, Ending, Frame, Seal, Usage
+from spliceway.dialects.frames import MAX_TEXT, Call, Citation, Ending, Frame, Seal
 from spliceway.dialects.response_store import StoredItem
-from spliceway.dialects.responses import items
+from spliceway.dialects.responses import envelope, items
 from spliceway.dialects.responses.items import CALLS, DELTAS, PARTS, Item, ResponseEvent
 from spliceway.dialects.writer import Source, Translator
 from spliceway.routing.failure import ApiError, Fault, Kind
 
-_ECHOED = ("max_output_tokens", "metadata", "parallel_tool_calls", "temperature", "tool_choice", "tools", "top_p")
 _LAST = ("response.completed", "response.incomplete")
 _INCOMPLETE = {"length": "max_output_tokens", "content_filter": "content_filter"}
 _ERROR_CODES = {408: "server_error", 409: "server_error", 429: "rate_limit_exceeded"}
@@ -36,6 +35,8 @@ class ResponsesWriter(Translator):
     """A delta event for the current part."""
     _text_size = 0
     _ended = False
+    _early_citations: tuple[Citation, ...] = ()
+    """Those that came before any text."""
 
     @cached_property
     def _items(self) -> list[Item]:
@@ -69,7 +70,7 @@ class ResponsesWriter(Translator):
             response = self._final(ending)
             out += self._emit([(f"response.{response['status']}", {"response": response})])
         self._remember([item.body for item in self._items])
-        return out
+        return out + sse.DONE
 
     def whole(self, frames: list[Frame], ending: Ending, body: bytes | None) -> bytes:
         response = ending.native if self.native else None
@@ -90,14 +91,24 @@ class ResponsesWriter(Translator):
         """Codex shows only the response's error, and the OpenAI SDKs raise only on one at the top level."""
         out = self._start(None)
         body = self.request.dialect.error_body(error)["error"]
-        kept = ("context_length_exceeded", "insufficient_quota")
+        kept = error.kind is Kind.CONTENT_FILTER or error.code in ("context_length_exceeded", "insufficient_quota")
         code = _ERROR_CODES.get(error.status, "server_error" if error.status >= 500 else "invalid_prompt")
-        inner = {"code": error.code if error.code in kept else code, "message": error.message}
+        inner = {"code": error.code if kept else code, "message": error.message}
         response = {**(self._response or {}), "status": "failed", "error": inner}
         return out + self._emit([("response.failed", {"response": response, "error": body})])
 
     def text(self, text: str) -> bytes:
-        return self._delta("output_text", text)
+        out = self._delta("output_text", text)
+        if early := self._early_citations:
+            self._early_citations = ()
+            out += b"".join(map(self.cite, early))
+        return out
+
+    def cite(self, citation: Citation) -> bytes:
+        if self._current and self._current.part == "output_text":
+            return self._emit(self._current.cite(citation, same_dialect=self.same_dialect))
+        self._early_citations += (citation,)
+        return b""
 
     def reasoning(self, text: str) -> bytes:
         return self._delta("summary_text", text)
@@ -154,9 +165,12 @@ class ResponsesWriter(Translator):
         elif event.item is not None:
             if self._mend_item(event.item):
                 changes["item"] = event.item
-            self._observe_item(event.type, event.item)
-        elif event.part and event.type.endswith("part.done") and (item := self._open.get(event.item_id)):
-            item.add_part(event.part)
+            self._observe_item(event.type, event.item, event.output_index)
+        elif item := self._open.get(event.item_id) or self._current:
+            if event.part and event.type.endswith("part.done"):
+                item.add_part(event.part)
+            elif event.annotation:
+                item.annotations.append(event.annotation)
         out = b"" if self._response else self._start(self.source)
         if event.sequence_number is not None:
             if event.sequence_number < self._sequence:
@@ -165,8 +179,11 @@ class ResponsesWriter(Translator):
         self._sequence += 1
         return out + sse.event(wire.dumps(wire.reread(data) | changes) if changes else data, sse.event_name(event.type))
 
-    def _observe_item(self, type: str, body: wire.Json) -> None:
+    def _observe_item(self, type: str, body: wire.Json, index: int | None) -> None:
         item = self._open.pop(body.get("id"), None)
+        if item is None and index is not None and 0 <= index < len(self._items):
+            # Some servers change an item's id as they go.
+            item = self._open.pop(self._items[index].body.get("id"), None)
         if item is None:
             item = Item(len(self._items), body)
             self._items.append(item)
@@ -214,21 +231,7 @@ class ResponsesWriter(Translator):
         if self._response:
             return b""
         model = source.model if source else self.chain.requested.model
-        self._response = {
-            "id": self._id(source),
-            "object": "response",
-            "created_at": self.created,
-            "status": "in_progress",
-            "model": model,
-            "output": [],
-            "error": None,
-            "incomplete_details": None,
-            "usage": None,
-            "parallel_tool_calls": True,
-            "tool_choice": "auto",
-            "tools": [],
-            **{name: raw for name in _ECHOED if (raw := self.request.fields.get(name)) and bytes(raw) != b"null"},
-        }
+        self._response = envelope.in_progress(self.request, self._id(source), model, int(self.clock()))
         return self._emit([(f"response.{name}", {"response": self._response}) for name in ("created", "in_progress")])
 
     def _final(self, ending: Ending) -> wire.Json:
@@ -236,10 +239,11 @@ class ResponsesWriter(Translator):
         return {
             **(self._response or {}),
             "model": self.source.model,
+            "completed_at": None if reason else int(self.clock()),
             "status": "incomplete" if reason else "completed",
             "incomplete_details": {"reason": reason} if reason else None,
             "output": [item.body for item in self._items],
-            "usage": _usage(self.usage(ending)),
+            "usage": envelope.usage_object(self.usage(ending)),
         }
 
     def _begin(self, body: wire.Json, call: int | None = None) -> bytes:
@@ -289,13 +293,3 @@ class ResponsesWriter(Translator):
             sse.event(wire.dumps({"type": type, **fields, "sequence_number": number}), type.encode())
             for number, (type, fields) in enumerate(events, first)
         )
-
-
-def _usage(usage: Usage) -> wire.Json:
-    return {
-        "input_tokens": usage.input,
-        "input_tokens_details": {"cached_tokens": usage.cached, "cache_write_tokens": usage.cache_write},
-        "output_tokens": usage.output,
-        "output_tokens_details": {"reasoning_tokens": usage.reasoning},
-        "total_tokens": usage.input + usage.output,
-    }
