@@ -1,6 +1,7 @@
-"""What each vendor refuses, for the model in MODELS. docs/providers.md gives the sources."""
+"""What each vendor refuses, for the model in MODELS. docs/presets.md gives the sources."""
 
 import re
+from itertools import pairwise
 
 from testkit.formats import Json
 from tests.vendors.sdk_types import misfit
@@ -13,6 +14,12 @@ MODELS = {
     "deepseek": "deepseek-v4-pro",
 }
 COMMON = "model messages stream temperature top_p stop tools tool_choice response_format max_tokens presence_penalty"
+_MISTRAL_NEXT = {
+    "system": ("system", "user", "assistant"),
+    "user": ("system", "user", "assistant"),
+    "assistant": ("user", "assistant", "tool"),
+    "tool": ("user", "assistant", "tool"),
+}
 
 
 class Refused(Exception):
@@ -100,7 +107,7 @@ def _anthropic(body: Json) -> None:
 
 
 def _openai_common(body: Json, effort: str | None) -> None:
-    for name in ("temperature", "top_p"):
+    for name in ("temperature", "top_p", "stop", "prompt_cache_retention"):
         require(name not in body, f"Unsupported parameter: '{name}'.", param=name, code="unsupported_parameter")
     require(effort not in ("none", "minimal"), f"Unsupported value: '{effort}'.", code="unsupported_value")
 
@@ -167,7 +174,8 @@ def _mistral(body: Json, path: str) -> None:
     for call in _calls(messages):
         require(re.fullmatch(r"[a-zA-Z0-9]{9}", call["id"]), "Tool call id must have a length of 9.", code="3280")
     roles = [message["role"] for message in messages]
-    require("tool user" not in " ".join(roles), "Unexpected role 'user' after role 'tool'", code="3230")
+    for before, role in pairwise(roles):
+        require(role in _MISTRAL_NEXT[before], f"Unexpected role '{role}' after role '{before}'", code="3230")
     require(roles[-1] != "assistant" or messages[-1].get("prefix"), "Expected last role User or Tool", code="3230")
 
 
