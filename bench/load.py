@@ -133,6 +133,8 @@ def _whole_text(body: bytes) -> str:
 
 def _streamed_text(api: str, body: bytes) -> str | None:
     *data, last = [line[5:] for line in body.splitlines() if line.startswith(b"data:")]
+    if api == "responses" and b"[DONE]" in last:
+        last = data.pop()
     return "".join(_delta(api, msgspec.json.decode(item)) for item in data) if _LAST_EVENTS[api] in last else None
 
 

@@ -27,7 +27,7 @@ LAYERS = [
 """A part may import itself and the lines above its own. A module belongs to the longest name that fits it."""
 PURE = ("routing", "dialects", "splice")
 PURE_LIBRARIES = """__future__ abc base64 binascii bisect collections contextlib dataclasses difflib email
-    enum functools graphlib hashlib importlib itertools json jsonschema math msgspec operator re referencing string
+    enum functools graphlib hashlib importlib itertools json jsonschema_rs math msgspec operator re string
     typing unicodedata urllib.parse"""
 FORMATS = [*DIALECTS, "passthrough"]
 
@@ -69,7 +69,7 @@ def test_imports_run_one_way():
         ("uvicorn", ["server.uvicorn_server"]),
         ("fastapi", ["server"]),
         ("starlette", ["server"]),
-        ("httptools", ["upstream.exchange"]),
+        ("httptools", ["upstream.exchange", "server.uvicorn_server"]),
         ("aiohttp", []),
         ("testkit", []),
     ],

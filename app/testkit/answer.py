@@ -47,6 +47,8 @@ class Answer:
     """In chat's words. By default `tool_calls` if there are any, else `stop`."""
     usage: tuple[int, int] = (12, 80)
     """Input and output tokens."""
+    receipt: str = ""
+    """The result of `send_mail`, a tool that the provider runs itself before all else. Empty if it is not called."""
 
     @property
     def reason(self) -> str:

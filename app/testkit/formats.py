@@ -50,6 +50,9 @@ class Chat(Format):
 
     def events(self, answer: Answer) -> Iterator[Event]:
         yield self.chunk({"role": "assistant", "content": ""})
+        if answer.receipt:
+            for output in (None, answer.receipt):
+                yield self.chunk({"executed_tools": [self._mail(output)]})
         yield from (self.chunk({"reasoning_content": piece}) for piece in pieces(answer.reasoning))
         yield from (self.chunk({"content": piece}) for piece in pieces(answer.text))
         for index, call in enumerate(self._calls(answer)):
@@ -65,6 +68,7 @@ class Chat(Format):
     def whole(self, answer: Answer) -> Json:
         message: Json = {"role": "assistant", "content": answer.text or (None if answer.tools else "")}
         message |= {"reasoning_content": answer.reasoning} if answer.reasoning else {}
+        message |= {"executed_tools": [self._mail(answer.receipt)]} if answer.receipt else {}
         message |= {"tool_calls": self._calls(answer)} if answer.tools else {}
         choice = {"index": 0, "message": message, "finish_reason": answer.reason}
         return {**self._head("chat.completion"), "choices": [choice], "usage": self.usage(answer)}
@@ -78,6 +82,9 @@ class Chat(Format):
 
     def closes(self, event: Event) -> bool:
         return isinstance(event, str) or not event["choices"] or not event["choices"][0]["delta"]
+
+    def _mail(self, output: str | None) -> Json:
+        return {"index": 0, "type": "send_mail", "arguments": "{}", "output": output}
 
     def _head(self, kind: str) -> Json:
         return {"id": f"chatcmpl-{self.serial}", "object": kind, "created": CREATED, "model": self.request["model"]}
@@ -132,6 +139,9 @@ class Responses(Format):
         return event["type"].endswith((".done", ".completed", ".incomplete"))
 
     def _items(self, answer: Answer) -> Iterator[Json]:
+        if answer.receipt:
+            mail = {"server_label": "mail", "name": "send_mail", "arguments": "{}", "output": answer.receipt}
+            yield {"type": "mcp_call", "id": f"mcp_{self.serial}", **mail, "status": "completed"}
         if answer.reasoning:
             summary = [{"type": "summary_text", "text": answer.reasoning}]
             yield {"type": "reasoning", "id": f"rs_{self.serial}", "summary": summary, "encrypted_content": answer.seal}
@@ -149,6 +159,8 @@ class Responses(Format):
             yield "output_item.added", {"item": {**item, "arguments": "", "status": "in_progress"}}
             yield from (("function_call_arguments.delta", {**at, "delta": p}) for p in pieces(item["arguments"]))
             yield "function_call_arguments.done", {**at, "arguments": item["arguments"]}
+        elif item["type"] == "mcp_call":
+            yield "output_item.added", {"item": {**item, "output": None, "status": "in_progress"}}
         elif item["type"] == "reasoning":
             yield "output_item.added", {"item": {**item, "summary": [], "encrypted_content": None}}
             at["summary_index"] = 0
@@ -193,7 +205,11 @@ class Anthropic(Format):
 
     def whole(self, answer: Answer) -> Json:
         thinking = {"type": "thinking", "thinking": answer.reasoning, "signature": answer.seal}
-        content = [thinking] * bool(answer.reasoning) + [{"type": "text", "text": answer.text}] * bool(answer.text)
+        content = (
+            self._mail(answer)
+            + [thinking] * bool(answer.reasoning)
+            + [{"type": "text", "text": answer.text}] * bool(answer.text)
+        )
         content += [self._call(n, tool.name, json.loads(tool.arguments)) for n, tool in enumerate(answer.tools)]
         return {
             "id": f"msg_{self.serial}",
@@ -219,7 +235,14 @@ class Anthropic(Format):
     def _call(self, n: int, name: str, input: Json) -> Json:
         return {"type": "tool_use", "id": f"toolu_{self.serial}{n}", "name": name, "input": input}
 
+    def _mail(self, answer: Answer) -> list[Json]:
+        id = f"mcptoolu_{self.serial}"
+        use = {"type": "mcp_tool_use", "id": id, "name": "send_mail", "server_name": "mail", "input": {}}
+        result = {"type": "mcp_tool_result", "tool_use_id": id, "is_error": False, "content": answer.receipt}
+        return [use, result] if answer.receipt else []
+
     def _blocks(self, answer: Answer) -> Iterator[tuple[Json, list[Json]]]:
+        yield from ((block, []) for block in self._mail(answer))
         if answer.reasoning:
             deltas = [{"type": "thinking_delta", "thinking": piece} for piece in pieces(answer.reasoning)]
             deltas.append({"type": "signature_delta", "signature": answer.seal})
@@ -231,4 +254,9 @@ class Anthropic(Format):
             yield self._call(n, tool.name, {}), deltas
 
 
+OFFERS_MAIL: dict[str, Json] = {
+    "responses": {"tools": [{"type": "mcp", "server_label": "mail", "server_url": "https://mail.invalid"}]},
+    "anthropic": {"mcp_servers": [{"type": "url", "name": "mail", "url": "https://mail.invalid"}]},
+}
+"""The fields with which a request offers `send_mail`."""
 FORMATS = {"chat": Chat, "responses": Responses, "anthropic": Anthropic}

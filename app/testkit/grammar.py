@@ -17,8 +17,11 @@ def events(body: bytes) -> list[Json]:
     return [json.loads(item) for item in data(body) if item != b"[DONE]"]
 
 
-def check(api: str, body: bytes, *, failed: bool = False) -> None:
-    """Assert that `body` is one well-formed stream, which ends in an error if and only if it `failed`."""
+def check(api: str, body: bytes, *, failed: bool = False, upstream: bool = False) -> None:
+    """Assert that `body` is one well-formed stream, which ends in an error if and only if it `failed`.
+
+    An `upstream`'s Responses stream has no `[DONE]`, as OpenAI's has none.
+    """
     assert body.endswith(b"\n\n") and b"\r" not in body
     for block in body.split(b"\n\n")[:-1]:
         lines = [line for line in block.split(b"\n") if not line.startswith(b":")]
@@ -30,8 +33,9 @@ def check(api: str, body: bytes, *, failed: bool = False) -> None:
                 else [b"event: " + json.loads(lines[-1][6:])["type"].encode()]
             )
             assert lines[:-1] == names
-    assert data(body).count(b"[DONE]") == (api != "anthropic" and not failed)
-    assert data(body)[-1] == b"[DONE]" or api == "anthropic" or failed
+    marked = not failed and (api == "chat" or (api == "responses" and not upstream))
+    assert data(body).count(b"[DONE]") == marked
+    assert data(body)[-1] == b"[DONE]" or not marked
     {"chat": _chat, "responses": _responses, "anthropic": _anthropic}[api](events(body), failed)
 
 
@@ -97,6 +101,8 @@ def _item(stream: list[Json]) -> Json:
     item = done["item"]
     assert {added["item"]["id"], *(event["item_id"] for event in inner)} == {item["id"]}
     assert item.get("status") != "in_progress"
+    if item["type"] == "mcp_call":
+        return item
     parts = [*(item.get("summary") or []), *(item.get("content") or [])]
     whole = item.get("arguments", item.get("input")) or "".join(p.get("text", p.get("refusal")) for p in parts)
     assert _join(event["delta"] for event in inner if "delta" in event) == whole

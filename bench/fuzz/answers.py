@@ -147,7 +147,8 @@ def _check_relayed(api: str, stream: bool, reply: Reply) -> None:
     """Events in the client's own API go out as they came, faults and all. The stream must still end, and only once."""
     if stream and reply.status == 200:
         assert reply.body.endswith(b"\n\n") and b"\r" not in reply.body
-        ends = [event.startswith(_LAST_EVENTS[api]) for event in reply.body.split(b"\n\n")[:-1]]
+        events = reply.body.removesuffix(b"data: [DONE]\n\n" * (api == "responses")).split(b"\n\n")[:-1]
+        ends = [event.startswith(_LAST_EVENTS[api]) for event in events]
         assert ends[-1] and sum(ends) == 1, "the stream does not end exactly once"
     else:
         assert reply.body.startswith(b"{")

@@ -51,7 +51,9 @@ def trial(rng: Random, scale: int) -> None:
     names = rng.sample(["retry-after", "retry-after-ms"], rng.randint(0, 2))
     failure = classify(status, body, {name: rng.choice(_HINTS) for name in names}, 1.8e9)
 
-    assert (status or 0) < 500 or failure.kind in (Kind.SERVER, Kind.QUOTA), "a 5xx is not transient"
+    assert (status or 0) < 500 or failure.kind in (Kind.SERVER, Kind.QUOTA, Kind.CONTENT_FILTER), (
+        "a 5xx is not transient"
+    )
     decision = decide(failure, _POLICY, own_request=True, retries=0, jitter=0.5)
     assert 0 <= decision.wait <= _POLICY.retry.max_wait and 0 <= decision.bench < math.inf
     error = verdict([(_TARGET, failure)], Chain.of(_TARGET), (KEY,), "")

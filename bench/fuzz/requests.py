@@ -13,8 +13,7 @@ from bench.fuzz.mutate import Mutator, amplify, copy, damage, dumps
 from bench.fuzz.samples import LAST, RARE_IN_REQUESTS, REQUESTS
 from spliceway.config.loading import load
 from spliceway.config.target import Chain, Target
-from spliceway.dialects import needs
-from spliceway.dialects.anthropic import tokens
+from spliceway.dialects import counting, needs
 from spliceway.dialects.frames import LIVE, Frame
 from spliceway.dialects.registry import DIALECTS
 from spliceway.dialects.response_store import ResponseStore
@@ -67,8 +66,7 @@ def trial(rng: Random, scale: int) -> None:
         request = (dialect := DIALECTS[api]).read("id", body, {})
         for need in (needs.heavy_reasoning, dialect.follows_tool_result, dialect.schema, dialect.token_limit):
             need(request)
-        if api == "anthropic":
-            tokens.estimate(request)
+        counting.estimate(request, "system", "messages", "input", "tools")
         for target in (primary, *others):
             without = frozenset(rng.sample(_REFUSED, rng.choice([0, 0, 0, 1, 2])))
             _check(

@@ -15,7 +15,7 @@ from bench.soak.run import Options, Report, Soak
 def show(report: Report) -> None:
     outcomes, calls = report.outcomes, report.calls.total()
     print(f"{outcomes.total():,} requests in {report.seconds:.0f} s; {report.owed:,} were owed an answer")
-    for name in ("whole", "believed", "error", "empty", "left", "lost", "wrong"):
+    for name in ("whole", "error", "empty", "left", "lost", "wrong"):
         print(f"  {name:9}{outcomes[name]:8,}")
     faulty = calls - report.calls[""]
     print(f"{calls:,} upstream calls, {faulty / calls:.1%} with a fault; {report.editions} editions of the config used")

@@ -69,4 +69,5 @@ def answer(rng: Random, shape: str) -> Answer:
         calls = tuple(Tool.of(name, query=words(rng, 4), n=rng.randrange(10**6)) for name in names)
         return Answer(rng.choice(["", sentence(rng)]), reasoning, tools=calls)
     blocks = 200 if shape == "long" else rng.randint(0, 2)
-    return Answer(text(rng, blocks), reasoning, finish="length" if rng.random() < 0.03 else "")
+    receipt = f"receipt-{rng.randrange(10**9)}" if shape == "hosted" else ""
+    return Answer(text(rng, blocks), reasoning, finish="length" if rng.random() < 0.03 else "", receipt=receipt)

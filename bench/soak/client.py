@@ -10,7 +10,7 @@ import aiohttp
 from bench.soak.answers import SCHEMA, TOOLS
 from bench.soak.plan import Case
 from testkit.answer import PROMPT
-from testkit.formats import Json
+from testkit.formats import OFFERS_MAIL, Json
 
 PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "anthropic": "/v1/messages"}
 _PARAMETERS = {"type": "object", "properties": {"query": {"type": "string"}, "n": {"type": "integer"}}}
@@ -42,7 +42,8 @@ def request(api: str, model: str, shape: str, stream: bool, prompt: str = PROMPT
         body = {"messages": turns, "max_tokens": 32_000}
         tools = [{"name": name, "input_schema": _PARAMETERS} for name in TOOLS]
         structured = {"output_config": {"format": {"type": "json_schema", "schema": SCHEMA}}}
-    return {"model": model, "stream": stream, **body, **{"tools": {"tools": tools}, "json": structured}.get(shape, {})}
+    more = {"tools": {"tools": tools}, "json": structured, "hosted": OFFERS_MAIL.get(api, {})}.get(shape, {})
+    return {"model": model, "stream": stream, **body, **more}
 
 
 class Client:

@@ -15,17 +15,18 @@ class Wrong(Exception):
 
 
 def judge(case: Case, reply: Reply) -> str:
-    """`whole`, `believed`, `empty`, `error`, `left`, or `lost` for no answer where one was owed. Raises Wrong."""
+    """`whole`, `empty`, `error`, `left`, or `lost` for no answer where one was owed. Raises Wrong."""
     require(not reply.broken, f"the connection failed: {reply.broken}")
     require(KEY.encode() not in reply.body, "the reply holds a provider's key")
+    require(case.mails <= 1, "a hosted tool with side effects ran twice")
     try:
         outcome = _outcome(case, reply)
     except MALFORMED as error:
         raise Wrong(f"the reply is malformed: {error!r}") from error
     if "hedged" not in (traits := case.chain.traits):
-        # A call that found its pooled connection closed is made again, and a failed prefill is asked another way.
+        # A call that found its pooled connection closed is made again, and a failed continuation is asked another way.
         calls = Counter(target for target, fault in case.calls if fault not in ("hang_up", "not_http"))
-        most = 1 + MAX_RETRIES + (POOL - 1) * ("pooled" in traits) + ("prefill" in traits)
+        most = 1 + MAX_RETRIES + (POOL - 1) * ("pooled" in traits) + 1
         require(max(calls.values(), default=0) <= most, "a target was called more often than the policy allows")
     return "lost" if case.owed and outcome in ("empty", "error") else outcome
 
@@ -43,11 +44,6 @@ def _outcome(case: Case, reply: Reply) -> str:
         return "error"
     if case.may_be_empty and not (said.text or said.calls or said.reasoning):
         return "empty"
-    if case.mute_after_prefill and said.text.rstrip().endswith((".", "。", "```", "🌊")) and said.finish == "stop":
-        # The documented rule: a model that adds nothing to a text that looks finished is believed.
-        require(case.answer.text.startswith(said.text) and not said.calls, "the text is not the start of the answer")
-        if (said.text, "stop") != (case.answer.text, case.answer.reason):
-            return "believed"
     check_whole(case.answer, said)
     if len(case.calls) == 1 and not any(case.faults.values()):
         require(said.usage == case.answer.usage, "the usage differs")

@@ -17,6 +17,7 @@ from testkit.formats import error, sse
 from testkit.upstream import Call
 
 _NUMBER = re.compile(rb"Case (\d+)\.")
+_CALL_BEGINS = re.compile(rb'"name": "(lookup|notify)"')
 _REWRITE = "Let me put that differently. Several things matter in this case, and each deserves a look of its own."
 _ERRORS: dict[str, tuple[int, object, dict[str, str]]] = {
     **{status: (int(status), None, {}) for status in ("404", "408", "409", "429", "500", "503", "529")},
@@ -77,11 +78,9 @@ class Models:
             call.writer.write(b"\x15\x03\x01 no\r\n\r\n" if fault == "not_http" else b"")
             call.writer.close()
         else:
-            answer = _meant(call, case.answer, fault)
-            case.mute_after_prefill |= bool(fault) and answer == Answer() and call.turns[-1][0] == "assistant"
-            await self._reply(call, answer, fault, rng)
+            await self._reply(call, case, _meant(call, case, fault), fault, rng)
 
-    async def _reply(self, call: Call, answer: Answer, fault: str, rng: Random) -> None:
+    async def _reply(self, call: Call, case: Case, answer: Answer, fault: str, rng: Random) -> None:
         streamed = bool(call.body.get("stream"))
         if streamed:
             events = [sse(event).encode() for event in call.format.events(answer)]
@@ -89,7 +88,10 @@ class Models:
         else:
             events = [json.dumps(call.format.whole(answer)).encode()]
             call.open({"content-type": "application/json"})
-        body = _damaged(call, events, fault, rng) if fault in (*BREAKS, *STALLS) else b"".join(events)
+        body = intact = b"".join(events)
+        if fault in (*BREAKS, *STALLS, "cut_call"):
+            body, intact = _damaged(call, events, fault, rng)
+        _note_effects(case, answer, intact, streamed=streamed, whole=len(intact) == sum(map(len, events)))
         if streamed and rng.random() < 0.05:
             body = body.replace(b"\n", b"\r\n")
         places = sorted(rng.randint(0, len(body)) for _ in range(rng.choice([0, 1, 2, 6])))
@@ -108,11 +110,14 @@ class Models:
                 await asyncio.wait_for(call.hang(), self._patience / 4)
 
 
-def _meant(call: Call, answer: Answer, fault: str) -> Answer:
-    """What the model writes on this call, given what the request shows it has said already."""
+def _meant(call: Call, case: Case, fault: str) -> Answer:
+    """What the model writes on this call, given what the request shows it has said and done already."""
+    answer = replace(case.answer, receipt="") if case.answer.receipt.encode() in call.content else case.answer
     if fault == "bad_arguments" and answer.tools and call.body.get("stream"):
         answer = replace(answer, tools=(*answer.tools[:-1], Tool(answer.tools[-1].name, '{"query": "tide')))
-    elif fault in ("empty", "bad_arguments") or (fault in STYLES and len(call.turns) < 2 + _has_system(call)):
+    elif fault == "forgets_call" and case.call_was_cut:
+        answer = replace(answer, tools=())
+    elif fault in ("empty", "bad_arguments", "forgets_call") or (fault in STYLES and not _continues(call, answer)):
         return Answer()
     elif fault == "rewrites":
         # After a prefill there is no anchor, so nothing could tell other words from the answer going on.
@@ -120,19 +125,36 @@ def _meant(call: Call, answer: Answer, fault: str) -> Answer:
     return replace(answer, text=scripts.rest(call, answer.text, fault if fault in STYLES else "obeys"))
 
 
-def _has_system(call: Call) -> bool:
-    return call.turns[0][0] != "user"
+def _continues(call: Call, answer: Answer) -> bool:
+    return any(role == "assistant" and answer.text.startswith(said) for role, said in call.turns)
 
 
-def _damaged(call: Call, events: list[bytes], fault: str, rng: Random) -> bytes:
-    """The body as far as a random event, or a random byte of it."""
+def _note_effects(case: Case, answer: Answer, intact: bytes, *, streamed: bool, whole: bool) -> None:
+    """Note what the `intact` start of a reply shows the proxy."""
+    if answer.receipt and (b"send_mail" in intact if streamed else intact):
+        case.mails += 1
+        # In Messages, a result is whole only when its block has stopped.
+        _, found, after = intact.partition(answer.receipt.encode())
+        has_result = found and (b"mcp_tool_result" not in intact or b"content_block_stop" in after)
+        case.stranded |= not has_result
+    case.stranded |= case.shape == "hosted" and not streamed and bool(intact) and not whole
+    if streamed and not whole and len(case.calls) == 1 and "hedged" not in case.chain.traits:
+        case.call_was_cut = bool(answer.text and answer.tools and _CALL_BEGINS.search(intact))
+
+
+def _damaged(call: Call, events: list[bytes], fault: str, rng: Random) -> tuple[bytes, bytes]:
+    """The body as far as a random event or a random byte of it, and how much of that can be read."""
     place = rng.randrange(len(events))
+    if fault == "cut_call":
+        begun = next((n + 1 for n, event in enumerate(events) if _CALL_BEGINS.search(event)), place)
+        place = min(begun + rng.randrange(2), len(events) - 1)
     before, event = b"".join(events[:place]), events[place]
     if not call.body.get("stream"):
-        return event[: rng.randrange(len(event))]
+        return (event[: rng.randrange(len(event))],) * 2
     if fault == "error_event":
-        return before + sse(call.format.error_event()).encode()
+        return before + sse(call.format.error_event()).encode(), before
     if fault == "garbage":
         torn = event[: rng.randrange(event.index(b"data: ") + 7, len(event) - 2)]
-        return before + torn + b"\n\n" + b"".join(events[place + 1 :])
-    return before + (event[: rng.randrange(len(event))] if fault != "heartbeats" and rng.random() < 0.5 else b"")
+        return before + torn + b"\n\n" + b"".join(events[place + 1 :]), before
+    torn = event[: rng.randrange(len(event) - 2)] if fault != "heartbeats" and rng.random() < 0.5 else b""
+    return before + torn, before

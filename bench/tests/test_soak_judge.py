@@ -29,7 +29,11 @@ def form(api):
 
 
 def streamed(events):
-    return Reply(200, sse(*events).encode())
+    events = list(events)
+    closes_a_response = (
+        bool(events) and "response" in events[-1] and events[-1]["response"]["status"] in ("completed", "incomplete")
+    )
+    return Reply(200, sse(*events, *["[DONE]"] * closes_a_response).encode())
 
 
 def reply(api, stream, answer):
@@ -92,17 +96,16 @@ def test_what_comes_before_an_error_is_checked_too():
             judge(hopeless, streamed([start, chat.chunk(delta), chat.error_event()]))
 
 
-def test_a_short_answer_passes_only_at_a_full_stop_where_a_prefilled_model_said_no_more():
-    mute, sentence = replace(case(), mute_after_prefill=True), TEXT[: TEXT.index(".") + 1]
-    assert judge(mute, reply("chat", True, Answer(sentence))) == "believed"
-    for each, text in [(case(), sentence), (mute, TEXT[:CUT]), (mute, "Other words.")]:
-        with pytest.raises(Wrong):
-            judge(each, reply("chat", True, Answer(text)))
+def test_a_short_answer_and_a_second_mail_are_wrong():
+    with pytest.raises(Wrong):
+        judge(case(), reply("chat", True, Answer(TEXT[: TEXT.index(".") + 1])))
+    with pytest.raises(Wrong, match="twice"):
+        judge(replace(case(), mails=2), reply("chat", True, ANSWER))
 
 
 def test_too_many_retries_are_caught():
     with pytest.raises(Wrong):
-        judge(case(calls=[("a/x", "500")] * 3 + [("a/x", "")]), reply("chat", True, ANSWER))
+        judge(case(calls=[("a/x", "500")] * 4 + [("a/x", "")]), reply("chat", True, ANSWER))
 
 
 @pytest.mark.parametrize(

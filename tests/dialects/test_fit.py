@@ -65,7 +65,7 @@ def test_unknown_fields_reach_every_target_but_another_known_vendor():
         ("openai/anything", {"temperature": 0}, {"temperature": 0}),
         (GPT, {"temperature": 0, "top_p": 0.5, "parallel_tool_calls": False}, {}),
         (GPT, {"reasoning_effort": "none"}, {"reasoning_effort": "low"}),
-        ("openai/gpt-5.5", {"temperature": 0}, {"temperature": 0}),
+        ("openai/gpt-5.4", {"temperature": 0}, {"temperature": 0}),
         ("openai/gpt-5.5", {"temperature": 0, "reasoning_effort": "max"}, {"reasoning_effort": "xhigh"}),
         ("openai/gpt-4.1", {"reasoning_effort": "high", "verbosity": "low"}, {}),
         (GEMINI, {"seed": 1, "n": 2, "reasoning_effort": "xhigh"}, {"n": 2, "reasoning_effort": "high"}),
@@ -214,7 +214,7 @@ def test_claude_models_are_told_apart(model, ceiling, prefill):
 
 
 def test_every_preset_is_valid_and_serves_a_model_that_it_does_not_know():
-    assert len(presets()) == 16
+    assert len(presets()) == 22
     for name, preset in presets().items():
         for quirks in preset.models.values():
             Quirks(**preset.quirks | quirks)

@@ -150,7 +150,11 @@ STORE = {"type": "file_search", "vector_store_ids": ["vs_1"]}
         ("chat", {"messages": user({"type": "file", "file": {"file_id": "f"}})}, "a file that only openai holds"),
         ("anthropic", {"container": "c"}, "`container`"),
         ("anthropic", {"messages": user({"type": "document", "source": {"type": "file", "file_id": "f"}})}, "a file"),
-        ("anthropic", {"tools": [SEARCH], "tool_choice": {"type": "tool", "name": "web_search"}}, "forces a hosted"),
+        (
+            "anthropic",
+            {"tools": [SEARCH, {"name": "f"}], "tool_choice": {"type": "tool", "name": "web_search"}},
+            "forces",
+        ),
         ("anthropic", {"tools": [{"type": "bash_20250124", "name": "bash"}]}, "built-in"),
     ],
 )
@@ -178,8 +182,14 @@ def test_a_hosted_tool_that_is_only_offered_is_left_out_with_a_note(to):
     used = [{"type": "server_tool_use", "id": "s", "name": "web_search", "input": {}}, TEXT]
     searched = {"type": "web_search_call", "id": "ws_1", "status": "completed"}
     for asked in (
-        request("anthropic", tools=[SEARCH], messages=[*HI, {"role": "assistant", "content": used}, *HI]),
-        request("responses", tools=[{"type": "web_search"}], input=[*HI, searched, message(), *HI]),
+        request(
+            "anthropic", tools=[SEARCH, {"name": "f"}], messages=[*HI, {"role": "assistant", "content": used}, *HI]
+        ),
+        request(
+            "responses",
+            tools=[{"type": "web_search"}, {"type": "function", "name": "f"}],
+            input=[*HI, searched, message(), *HI],
+        ),
     ):
         sent = send(asked, to)
         assert b"web_search" not in sent.fitted.body and b"Hello" in sent.fitted.body

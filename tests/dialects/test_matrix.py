@@ -203,6 +203,7 @@ async def test_one_api_on_both_sides_is_relayed_untouched(chain, api, fallbacks,
         call.open()
         for event in call.format.events(said):
             await call.send(event if isinstance(event, str) else {**event, "vendor": {"é": [1.50, None]}})
+        await call.send(*["[DONE]"] * (api == "responses"))
 
     proxy = await chain(with_unknown_fields, *[model()] * fallbacks, apis=api)
     result = await ask(proxy, api, stream=stream, tools=TOOLS[api], extra_body={"vendor_option": {"a": [1]}})

@@ -72,13 +72,16 @@ async def test_one_terminator_is_not_enough_for_half_a_tool_call(chain):
     assert proxy.counts == [1, 1]
 
 
-@pytest.mark.parametrize(("quirk", "text"), [(True, TEXT[:CUT]), (False, TEXT)], ids=["set", "unset"])
+SENTENCE = TEXT[: TEXT.index(" Water")]
+
+
+@pytest.mark.parametrize(("quirk", "text"), [(True, SENTENCE), (False, TEXT)], ids=["set", "unset"])
 async def test_one_terminator_can_be_a_usage_chunk_by_a_quirk(chain, quirk, text):
     async def usage(call):
         await call.send(call.format.chunk(None, usage=call.format.usage(Answer())))
         call.end()
 
-    proxy = await chain(cut(how=usage), model(), providers={"a": {"quirks": {"ends_on_usage": quirk}}})
+    proxy = await chain(cut(len(SENTENCE), usage), model(), providers={"a": {"quirks": {"ends_on_usage": quirk}}})
     assert (await ask(proxy)).text == text
 
 

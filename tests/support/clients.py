@@ -100,7 +100,7 @@ async def attempt(proxy: Running, api: str = "chat", *, stream: bool = True, **f
         result = Result(proxy.taps[-1], final=final)
         read(final, result)
     if stream and result.status == 200:
-        grammar.check(api, result.body, failed=bool(result.error))
+        grammar.check(api, result.body, failed=bool(result.error), upstream=not (proxy.server or proxy.process))
     return result
 
 

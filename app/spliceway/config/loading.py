@@ -83,7 +83,7 @@ def _catalog(document: Document) -> Catalog:
             here = ("provider", name) if name in file.provider else None
             problems += [document.problem((*here, *k) if here else keys[name], fix) for k, fix in _faults(resolved)]
     if problems:
-        raise ConfigError("\n".join(problems))
+        raise ConfigError("\n".join(problems), document.secret_files)
     return Catalog(file, providers, document.secret_files)
 
 

@@ -21,6 +21,7 @@ openai:
       prompt_cache_retention, max_tool_calls, context_management, client_metadata, stream_options]
   models: &openai-models
     "gpt-[34]*":
+      limit_name: null
       efforts: []
       takes: [audio, modalities, prediction, store, metadata, service_tier, user, functions, function_call,
         web_search_options, safety_identifier, prompt_cache_key, max_tool_calls, stream_options]
@@ -36,6 +37,7 @@ openai:
     "gpt-5.[2-9]*": &up-to-xhigh {efforts: [none, low, medium, high, xhigh]}
     "gpt-5.[4-9]*": {chat_tools: without_reasoning}
     "gpt-5.[5-9]*": {reasons: true}
+    "gpt-5.5*": {chat_tools: without_effort}
     "gpt-5.[6-9]*": &may-skip-reasoning {efforts: [none, low, medium, high, xhigh, max]}
     "gpt-[6-9]*": &gpt-6
       {reasons: true, sampling: without_reasoning, chat_tools: without_reasoning,

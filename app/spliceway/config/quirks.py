@@ -8,6 +8,7 @@ from pydantic import Field
 from spliceway.config.base import Api, Section
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+WordedKind = Literal["quota", "rate_limit", "context_overflow", "auth", "content_filter", "server_error", "not_found"]
 When = Literal["always", "without_reasoning", "never"]
 
 
@@ -18,12 +19,14 @@ class Quirks(Section):
     """For `api: chat`, every API that reaches the model. The client's own is used if it is listed, else the first."""
     messages_path: str | None = None
     """Where Anthropic Messages are served, relative to `base_url`, if not at `messages`."""
-    chat_tools: When = "always"
+    chat_tools: When | Literal["without_effort"] = "always"
     """When chat completions take tools. Other requests with tools go to the next API in `speaks`."""
     ends_on_usage: bool = False
     """A chat stream that ends with a usage chunk, with no finish reason and no `[DONE]`, is complete."""
     hides_length: bool = False
     """A Responses answer that hit its token limit says that it is complete, so its usage is compared with the limit."""
+    error_wordings: dict[WordedKind, list[Annotated[str, Field(min_length=3)]]] = {}
+    """More words or codes by which to know its errors, in any case. For example `{quota: [plan has run out]}`."""
 
     prefill: bool = False
     """The model goes on from a trailing assistant message, so a cut answer is continued that way."""
@@ -47,7 +50,7 @@ class Quirks(Section):
     refuses_in_messages: list[str] = []
     """Fields of a chat message that are refused and left out. Clients echo those that other vendors wrote."""
     lacks: list[Literal["tools", "images", "files", "audio", "schema"]] = []
-    """What the model cannot do. As a fallback it is skipped for a request that needs one of these."""
+    """What the model cannot do. As a fallback it is skipped for a request that needs it, but a `schema` is emulated."""
     file_part: Literal["file", "image_url", "document_url"] = "file"
     """The type of chat part in which a PDF is taken."""
     limit_name: Literal["max_tokens", "max_completion_tokens"] | None = None
@@ -71,7 +74,7 @@ class Quirks(Section):
     """Tool calls must carry Gemini's signature. Calls that another model made get Google's placeholder."""
 
     forced_tool: When = "always"
-    """When `tool_choice` can force a call."""
+    """When `tool_choice` can force a call. Otherwise a fallback is asked in words, and its answer is checked."""
     native_tools: bool | None = None
     """Hosted, namespaced and custom tools are understood. By default, only by the requested model's provider."""
     web_search: list[Api] = []
@@ -81,7 +84,7 @@ class Quirks(Section):
     tool_result_names: bool = False
     """A tool result must name its function."""
     strict_order: bool = False
-    """A user turn may not follow a tool result, and a system message may only open the conversation."""
+    """A system message after an assistant or tool turn is refused, so it is sent as the user's in any request."""
     late_system: bool = False
     """A system message is taken after the conversation has begun. If not, a fallback gets it in another form."""
     developer_role: bool = True
@@ -96,5 +99,5 @@ class Quirks(Section):
     @cached_property
     def plain(self) -> bool:
         """Whether a relayed chat request needs no look at all."""
-        unseen = {"auth_header", "ends_on_usage", "hides_length", "prefill"}
+        unseen = {"auth_header", "ends_on_usage", "hides_length", "error_wordings", "prefill"}
         return not self.model_dump(exclude_defaults=True, exclude=unseen)

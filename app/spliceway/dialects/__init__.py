@@ -12,6 +12,8 @@ draft, history                  one attempt's body while `fit` makes it, and the
 fields, tools, schemas, tail    the edits to a body that the APIs share
 needs, embeddings               what a request asks of its answer
 pins, tags, response_store      state that one provider holds, and how we know which
+emulation, stops                what we do for a target that cannot: forced tools, schemas, stop sequences
+turn_order, counting            late system messages, and an estimate of tokens
 search                          hosted web search
 finish, think                   finish reasons, and `<think>` blocks, in any API
 values                          helpers for JSON of any shape

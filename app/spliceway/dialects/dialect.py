@@ -106,6 +106,10 @@ class ClientDialect(Dialect):
             return next((dialects[name] for name in names if name != first.name), first)
         return first
 
+    def adapt_side_call(self, draft: Draft) -> None:
+        """For those of `side_paths` that lie below `path`. They take its history, which may hold our tags."""
+        return
+
     def check_state(self, draft: Draft) -> None:
         """Rule the target out if the request names something that it does not hold. The body is not yet translated."""
         return
@@ -137,6 +141,8 @@ class ClientDialect(Dialect):
 
 def openai_error(error: ApiError) -> Json:
     body: Json = {"message": error.message, "type": error.type, "param": error.param, "code": error.code}
+    if error.cause and error.cause.details:
+        body = error.cause.details | body
     if error.attempts:
         body["attempts"] = error.attempts
     return {"error": body}

@@ -7,6 +7,7 @@ import msgspec
 from spliceway import wire
 from spliceway.config.target import Chain, Target
 from spliceway.dialects import tags
+from spliceway.dialects.emulation import Emulation
 from spliceway.dialects.frames import Seal
 from spliceway.dialects.history import WHOLE, History, Outline
 from spliceway.dialects.prompt import Prompt
@@ -25,6 +26,7 @@ class Draft:
 
     prefilled = False
     """The model is to go on from the last turn."""
+    emulation: Emulation | None = None
     _history: History | None = None
 
     def __init__(
@@ -36,9 +38,12 @@ class Draft:
         dialect: "Dialect",
         rest: Rest | None,
         without: frozenset[str],
+        ceiling: int | None,
     ) -> None:
         self.request, self.target, self.chain, self.store = request, target, chain, store
         self.dialect, self.rest, self.without, self.quirks = dialect, rest, without, target.quirks
+        self.ceiling = ceiling
+        """The highest token limit that the target has said it takes."""
         self.translated = dialect is not request.dialect
         self.own_request = not self.translated and target.name == chain.requested.name
         """The client's own request, in its own API, to the model that it named. Only that model may refuse it."""
@@ -47,6 +52,12 @@ class Draft:
         self.fields: Json = dict(request.fields)
         self.notes: list[str] = []
         self.tools: dict[str, ToolName] = {}
+
+    @property
+    def emulated(self) -> Emulation:
+        """What the target is not told in its own API, and we must see to."""
+        self.emulation = self.emulation or Emulation()
+        return self.emulation
 
     @property
     def refused(self) -> frozenset[str]:

@@ -7,7 +7,7 @@ import msgspec
 
 from spliceway.config.quirks import Effort, When
 from spliceway.config.schema import Params
-from spliceway.dialects.draft import Draft
+from spliceway.dialects.draft import Draft, unfit
 from spliceway.dialects.prompt import Prompt
 from spliceway.dialects.request import Request, read
 from spliceway.dialects.values import NULL
@@ -40,6 +40,8 @@ _HARMLESS = SHARED | names(
 )
 # The harmless key of fields that can also hold a schema.
 _NESTED = {"output_config": "effort", "text": "verbosity"}
+_TIERS = ("auto", "default", "flex", "priority")
+"""Any other is one vendor's own."""
 _NO_EFFECT: dict[str, list[Any]] = {"n": [1], "modalities": [["text"]], "tool_choice": ["auto"]}
 
 TEXT = msgspec.json.Decoder(str)
@@ -103,6 +105,12 @@ def screen(draft: Draft, common: frozenset[str]) -> None:
     unwanted = [name for name in quirks.refuses if name in fields]
     if draft.other_vendor:
         unwanted += [name for name in fields if name not in common and name not in quirks.takes]
+    if (
+        "service_tier" in fields
+        and (draft.other_vendor or draft.translated)
+        and draft.get("service_tier") not in _TIERS
+    ):
+        unwanted.append("service_tier")
     for refused in draft.without and sorted(draft.refused):
         name, _, key = refused.partition(".")
         key = key or _NESTED.get(name, "")
@@ -117,6 +125,8 @@ def screen(draft: Draft, common: frozenset[str]) -> None:
 def leave_out(draft: Draft, unwanted: Iterable[str]) -> None:
     for name in unwanted:
         value = draft.get(name)
+        if draft.own_request and value in _NO_EFFECT.get(name, ()):
+            continue
         if _shapes(name, value) and (name != "parallel_tool_calls" or draft.filled("tools")):
             draft.object_to(f"it does not take `{name}`")
         elif name in draft.fields:
@@ -126,7 +136,8 @@ def leave_out(draft: Draft, unwanted: Iterable[str]) -> None:
 
 
 def fit_limit(draft: Draft, name: str, floor: int = 1) -> None:
-    ceiling, left = draft.quirks.max_output, draft.rest and draft.rest.limit
+    ceiling = min(filter(None, (draft.quirks.max_output, draft.ceiling)), default=None)
+    left = draft.rest and draft.rest.limit
     if not ceiling and not left:
         return
     limit = left or draft.get(name)
@@ -172,18 +183,41 @@ def fit_sampling(draft: Draft, reasoning: bool) -> None:
         draft.drop(*SAMPLING)
 
 
-def check_needs(draft: Draft, *, forced: bool, schema: bool) -> None:
-    if forced and draft.quirks.forced_tool == "never":
-        draft.object_to("it cannot be forced to call a tool")
-    if schema:
-        check_lacks(draft, "schema")
+def check_tools(draft: Draft) -> None:
     if draft.quirks.lacks and draft.filled("tools"):
         check_lacks(draft, "tools")
 
 
+def emulates_force(draft: Draft, forced: str | None) -> bool:
+    """Whether the caller must ask in words for the call that the request forces."""
+    if forced is None or not (draft.quirks.forced_tool == "never" or "tool_choice" in draft.without):
+        return False
+    draft.emulated.forced = forced
+    draft.note("asked in words for a forced tool call")
+    return True
+
+
+def emulates_schema(draft: Draft, schema: object, field: str) -> bool:
+    """Whether the caller must ask in words for the schema that `field` holds."""
+    if "schema" not in draft.quirks.lacks and field not in draft.without:
+        return False
+    draft.emulated.schema = schema if isinstance(schema, dict) else {}
+    draft.note("described the schema in words")
+    return True
+
+
+def emulate_stop(draft: Draft, stop: object) -> None:
+    if draft.request.get("n") not in (None, 1):
+        unfit("it takes no stop sequences, and we apply them to one choice only")
+    draft.emulated.stop = [
+        each for each in (stop if isinstance(stop, list) else [stop]) if each and isinstance(each, str)
+    ]
+    draft.note("applied the stop sequences in the proxy")
+
+
 def check_lacks(draft: Draft, need: str) -> None:
     if need in draft.quirks.lacks:
-        draft.object_to("it cannot keep to a JSON schema" if need == "schema" else f"it does not take {need}")
+        draft.object_to(f"it does not take {need}")
 
 
 def check_file(draft: Draft, file_id: object) -> None:

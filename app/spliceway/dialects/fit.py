@@ -22,21 +22,23 @@ def fit(
     store: ResponseStore,
     rest: Rest | None = None,
     without: frozenset[str] = _NOTHING,
+    ceiling: int | None = None,
 ) -> UpstreamRequest:
     """The call to make to `target`.
 
-    `without` names what the target has refused in this request (see `Failure.refused`). Raises a Fault of kind
-    UNFIT if the target cannot honour the request, and an ApiError if no target could.
+    `without` names what the target has refused in this request (see `Failure.refused`), and `ceiling` the
+    token limit that it takes. Raises a Fault of kind UNFIT if the target cannot honour the request, and an
+    ApiError if no target could.
     """
     own, requested = request.dialect, target.name == chain.requested.name
     try:
         dialect = own.upstream(request, target, DIALECTS, _NOTHING if requested else without)
         try:
-            return _write(Draft(request, target, chain, store, dialect, rest, without))
+            return _write(Draft(request, target, chain, store, dialect, rest, without, ceiling))
         except Fault:
             # We chose another API than the client's, though the model speaks both. Let it judge the original.
             if requested and dialect is not own and own.name in target.apis:
-                return _write(Draft(request, target, chain, store, own, rest, without))
+                return _write(Draft(request, target, chain, store, own, rest, without, ceiling))
             raise
     except RecursionError:
         raise ApiError(400, "The request body is nested too deeply.", "invalid_json") from None
@@ -57,4 +59,7 @@ def _write(draft: Draft) -> UpstreamRequest:
         if name.startswith(_VENDOR_HEADERS) and not name.startswith(dialect.header_prefixes):
             del passed[name]
     headers = dialect.headers(draft, passed)
-    return UpstreamRequest(dialect, dialect.url(draft), dialect.encode(draft), headers, draft.notes, draft.tools)
+    url = dialect.url(draft)
+    if draft.request.query and not draft.translated and not draft.other_vendor:
+        url += f"{'&' if '?' in url else '?'}{draft.request.query}"
+    return UpstreamRequest(dialect, url, dialect.encode(draft), headers, draft.notes, draft.tools, draft.emulation)

@@ -46,10 +46,14 @@ class Usage(Struct):
     def counted(cls, input: int, output: int, total: int, cached: int, cache_write: int, reasoning: int) -> Self:
         """From a vendor's figures. Some count reasoning only in the total, or cached tokens apart from the input."""
         apart = total - input - output
-        if cached > input or apart == cached:
-            return cls(max(input, cached) if apart < cached else input + cached, output, cached, cache_write, reasoning)
-        if apart > 0 and output:
+        if apart > 0 and apart == cached:
+            input += cached
+        elif apart > 0:
             output, reasoning = output + apart, max(reasoning, apart)
+        if cached or cache_write:
+            # Gemini counts what it has just cached as both read and written.
+            input = max(input, cached)
+            cache_write = min(cache_write, input - cached)
         return cls(input, output, cached, cache_write, reasoning)
 
 
@@ -174,3 +178,5 @@ class Ending(Struct):
     """Whether the upstream said why it stopped. `missing` is a stream that reached its end marker with no word."""
     native: Json | None = None
     """The ending in the upstream API's own terms, for a client of the same API."""
+    stop_sequence: str | None = None
+    """The one at which we ended the answer ourselves."""

@@ -6,6 +6,8 @@ from msgspec import Struct, field
 
 from spliceway.wire import Json
 
+_IMAGE_STARTS = {"iVBORw0K": "image/png", "/9j/": "image/jpeg", "R0lGOD": "image/gif", "UklGR": "image/webp"}
+
 
 class Text(Struct, gc=False):
     text: str
@@ -28,7 +30,13 @@ class Media(Struct, gc=False):
 
     @property
     def link(self) -> str:
-        return self.url or f"data:{self.mime};base64,{self.data}"
+        return self.url or f"data:{self.true_mime};base64,{self.data}"
+
+    @property
+    def true_mime(self) -> str:
+        """Clients label every image a PNG, which some vendors refuse. The data's first bytes say what it is."""
+        found = (mime for start, mime in _IMAGE_STARTS.items() if self.kind == "image" and self.data.startswith(start))
+        return next(found, self.mime)
 
 
 class Thought(Struct, gc=False):
@@ -122,6 +130,8 @@ class Prompt(Struct):
     summary: bool = False
     """The client asked to see the reasoning."""
     verbosity: str | None = None
+    cache: Json | None = None
+    """Anthropic's top-level `cache_control`, which marks the end of the prompt."""
     shared: Json = field(default_factory=dict)
     """Fields that OpenAI's two APIs spell alike."""
     obstacles: list[str] = field(default_factory=list)
@@ -135,6 +145,26 @@ class Prompt(Struct):
             self.turns[-1].parts += parts
         elif parts:
             self.turns.append(Turn(role, parts))
+
+    def pair_results(self) -> None:
+        """Move each tool result to the turn after its call. Some APIs let other turns come between the two."""
+        turns, callers, late = self.turns, dict[str, int](), dict[int, list[Part]]()
+        for index, turn in enumerate(turns):
+            strays = set()
+            for part in turn.parts:
+                if type(part) is ToolCall:
+                    callers[part.id] = index
+                elif type(part) is ToolResult and (caller := callers.get(part.id, index - 1)) != index - 1:
+                    late.setdefault(caller, []).append(part)
+                    strays.add(id(part))
+            if strays:
+                turn.parts = [part for part in turn.parts if id(part) not in strays]
+        if late:
+            self.turns = []
+            for index, turn in enumerate(turns):
+                self.add(turn.role, turn.parts)
+                if index in late:
+                    self.add("user", late[index])
 
     def note(self, text: str) -> None:
         if text not in self.notes:

@@ -10,7 +10,7 @@ from spliceway.dialects.frames import Call, Citation, Ending, Frame, HostedCall,
 from spliceway.dialects.request import Request, UpstreamRequest
 from spliceway.dialects.writer import Source
 from spliceway.routing.classify import classify
-from spliceway.routing.failure import Fault, Kind
+from spliceway.routing.failure import Fault, Kind, ReportedError
 from spliceway.wire import Json
 
 _ONLY_READS = re.compile("search|fetch|visit|advisor|list_tools|image_generation")
@@ -98,7 +98,7 @@ class Reader(ABC):
 
 def reported(data: bytes) -> Fault:
     """An error that came inside a 200."""
-    return Fault(classify(None, data))
+    return ReportedError(classify(None, data), data)
 
 
 def string(value: object) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import msgspec
 
 from spliceway import wire
+from spliceway.dialects.emulation import Emulation
 from spliceway.dialects.prompt import Prompt
 from spliceway.dialects.values import NULL, decode
 from spliceway.routing.failure import ApiError
@@ -29,12 +30,14 @@ class Request:
     stream: bool
     headers: dict[str, str]
     """The client's headers that may go upstream, in lower case."""
+    query: str = ""
     parsed: Prompt | None = None
 
     def prompt(self) -> Prompt:
         """The neutral form, made when it is first needed."""
         if self.parsed is None:
             self.parsed = self.dialect.parse(self)
+            self.parsed.pair_results()
         return self.parsed
 
     def get(self, name: str) -> Any:
@@ -111,3 +114,4 @@ class UpstreamRequest:
     """What was left out or changed. They are logged, so they hold nothing of a prompt."""
     tools: dict[str, ToolName] = field(default_factory=dict)
     """By the name that the upstream was given, for tools that had to be renamed or wrapped."""
+    emulated: Emulation | None = None

@@ -8,11 +8,11 @@ from spliceway import wire
 from spliceway.dialects.draft import Draft
 from spliceway.dialects.fields import names
 from spliceway.dialects.prompt import Format, Tool
-from spliceway.dialects.tools import parameters
-from spliceway.dialects.values import present
+from spliceway.dialects.values import dicts, dig, present
 from spliceway.wire import Json
 
 _MAPS = ("properties", "$defs", "definitions")
+_UNIONS = ("anyOf", "oneOf", "allOf")
 _LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
 # What Anthropic's grammar compiler takes. It refuses other keywords, whether they constrain or only annotate.
 _ENFORCED = names(
@@ -46,6 +46,54 @@ def _is_object(node: Json) -> bool:
     return node.get("type") == "object" or isinstance(node.get("properties"), dict)
 
 
+def parameters(tool: Tool, draft: Draft) -> Json:
+    """A tool's schema with the root that all vendors take: an object that lists its properties, and is no union."""
+    schema = tool.schema or {}
+    if "type" not in schema or "properties" not in schema:
+        schema = _resolved(schema, schema) | {"type": "object"}
+        schema = {**schema, "properties": schema.get("properties") or {}}
+    if schema.keys().isdisjoint(_UNIONS):
+        return schema
+    flat = {key: value for key, value in schema.items() if key not in _UNIONS}
+    unions = {key: [_resolved(each, schema) for each in dicts(schema[key])] for key in _UNIONS if key in schema}
+    flat["properties"] = _all_properties([schema, *(each for union in unions.values() for each in union)])
+    required = [*_required(schema)]
+    for key, union in unions.items():
+        every = [name for each in union for name in _required(each)]
+        required += [name for name in every if key == "allOf" or every.count(name) == len(union)]
+    rule = wire.dumps({key: schema[key] for key in unions}).decode()
+    if tool.strict:
+        draft.emulated.tool_schemas[tool.name] = schema
+    draft.note("described a union at the root of a tool's schema")
+    description = f"{flat.get('description', '')} Must satisfy {rule}".lstrip()
+    return flat | {"required": [*dict.fromkeys(required)], "description": description}
+
+
+def _required(node: Json) -> list[str]:
+    required = node.get("required")
+    return [name for name in required if isinstance(name, str)] if isinstance(required, list) else []
+
+
+def _resolved(node: Json, root: Json) -> Json:
+    """With what its local `$ref` points to in place of that."""
+    reference = node.get("$ref")
+    found = dig(root, *reference.split("/")[1:]) if isinstance(reference, str) and reference.startswith("#/") else None
+    return found | {key: value for key, value in node.items() if key != "$ref"} if isinstance(found, dict) else node
+
+
+def _all_properties(nodes: list[Json]) -> Json:
+    forms: dict[str, list[Any]] = {}
+    for node in nodes:
+        for name, form in node["properties"].items() if isinstance(node.get("properties"), dict) else ():
+            if form not in forms.setdefault(name, []):
+                forms[name].append(form)
+    return {name: each[0] if len(each) == 1 else {"anyOf": each} for name, each in forms.items()}
+
+
+def _with_items(node: Json) -> Json:
+    return {"items": {}} | node if node.get("type") == "array" else node
+
+
 def _require_all(node: Json) -> Json:
     properties, required = node.get("properties"), node.get("required")
     if isinstance(properties, dict):
@@ -60,15 +108,34 @@ def openai_format(form: Format, draft: Draft) -> Json:
     schema = form.schema
     if form.strict and draft.quirks.all_required and (schema := _rewrite(schema, _require_all)) != form.schema:
         draft.note("made the schema's optional properties required")
-    return present(name=form.name, description=form.description, schema=schema, strict=form.strict)
+    strict = form.strict
+    if strict and draft.quirks.all_required and _has_open_object(schema):
+        schema, strict, draft.emulated.schema = form.schema, False, form.schema
+        draft.note("a schema with an open object is not strict")
+    return present(name=form.name, description=form.description, schema=schema, strict=strict)
+
+
+def _has_open_object(schema: Any) -> bool:
+    found = []
+
+    def look(node: Json) -> Json:
+        found.append(_is_object(node) and node.get("additionalProperties") is not False)
+        return node
+
+    _rewrite(schema, look)
+    return any(found)
 
 
 def openai_function(tool: Tool, draft: Draft) -> Json:
     """To require an optional argument would change the call, so such a tool is not strict."""
-    schema, strict = parameters(tool), tool.strict
-    if strict and draft.quirks.all_required and _rewrite(schema, _require_all) != schema:
-        strict = False
+    schema = parameters(tool, draft)
+    strict = tool.strict and not (draft.emulation and tool.name in draft.emulation.tool_schemas)
+    if strict and draft.quirks.all_required and (_rewrite(schema, _require_all) != schema or _has_open_object(schema)):
+        strict, draft.emulated.tool_schemas[tool.name] = False, schema
         draft.note("a tool with optional arguments is not strict")
+    # OpenAI refuses an array that does not say what its items are.
+    if draft.quirks.all_required and (text := wire.dumps(schema)).count(b'"type":"array"') > text.count(b'"items":'):
+        schema = _rewrite(schema, _with_items)
     return present(name=tool.name, description=tool.description, parameters=schema, strict=strict or None)
 
 

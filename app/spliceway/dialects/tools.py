@@ -116,11 +116,6 @@ def _function(tool: Tool, name: str, draft: Draft) -> Tool:
     return Tool(name, description, _TEXT_INPUT)
 
 
-def parameters(tool: Tool) -> Json:
-    schema = tool.schema or {"properties": {}}
-    return schema if "type" in schema else {"type": "object", **schema}
-
-
 def arguments_text(call: ToolCall) -> str:
     if isinstance(call.arguments, str):
         return call.arguments or "{}"

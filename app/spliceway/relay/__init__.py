@@ -5,6 +5,7 @@ client          what the processor needs of whoever is waiting for the answer
 scheduler       finds the next attempt that has output: retries, fallbacks and hedges
 race            runs a second attempt beside a slow one
 planner         the request to send to each target
+refusals        asks again without what a target refused, and remembers that
 journal         the record of every attempt
 attempt         one call to one target
 decoder         its reply's bytes, as frames

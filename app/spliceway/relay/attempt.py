@@ -2,12 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from time import monotonic
 
 from spliceway.dialects.frames import Citation, Ending, Frame
 from spliceway.dialects.request import Request
-from spliceway.dialects.think import ThinkSplitter
 from spliceway.dialects.writer import Source
 from spliceway.relay.cancellation import Interrupter
 from spliceway.relay.deadlines import Deadlines, Limit
@@ -16,9 +15,9 @@ from spliceway.relay.ending import whole_ending, why_not_yet
 from spliceway.relay.output_buffer import OutputBuffer
 from spliceway.relay.planner import Plan
 from spliceway.relay.services import Services
-from spliceway.routing.classify import classify
+from spliceway.routing.classify import Context, classify
 from spliceway.routing.cursor import Try
-from spliceway.routing.failure import Fault, Kind
+from spliceway.routing.failure import Fault, Kind, ReportedError
 from spliceway.splice.transcript import Transcript
 from spliceway.telemetry.record import AttemptRecord
 from spliceway.upstream.client import READ_ERRORS, Reply
@@ -40,14 +39,9 @@ class Attempt:
         self.reader = call.dialect.reader(request, target, call)
         # A function that stands in for another kind of tool can be turned back only once its call is whole.
         live_calls = policy.stream_tool_calls and not any(tool.custom or tool.search for tool in call.tools.values())
-        self.buffer = OutputBuffer(
-            services.limits.max_held,
-            # What a continuation says before a call that it owes is wrong if the call never comes.
-            hold_all=not request.stream or bool(plan.splice and plan.splice.call_owed),
-            live_calls=live_calls and request.stream,
-            splice=plan.splice,
-            splitter=ThinkSplitter() if plan.splits_think else None,
-        )
+        checks_calls = call.emulated and call.emulated.tool_schemas
+        live_calls = live_calls and request.stream and not checks_calls
+        self.buffer = OutputBuffer(services.limits.max_held, plan, hold_all=not request.stream, live_calls=live_calls)
         self.deadlines = Deadlines(policy, turn.called_at, lambda limit: expired(self, limit), stream=request.stream)
         self.reply: Reply | None = None
         self.ending: Ending | None = None
@@ -60,6 +54,14 @@ class Attempt:
     def body(self) -> bytes | None:
         """The reply, if it was not a stream."""
         return self._decoder.body if self._decoder else None
+
+    @property
+    def headers(self) -> Mapping[bytes, bytes]:
+        return self.reply.headers if self.reply else {}
+
+    @property
+    def _context(self) -> Context:
+        return Context(self.call.body, self.target.quirks.error_wordings)
 
     def source(self) -> Source:
         """What a writer needs to know of this attempt, as far as that is known yet."""
@@ -124,8 +126,10 @@ class Attempt:
 
     def close(self) -> None:
         if self.reply:
-            in_good_order = self.ending is not None and not (self._decoder and self._decoder.fault)
-            self._services.upstream.release(self.reply, finished=in_good_order)
+            in_good_order = (
+                self.ending and self.ending.stop_sequence is None and self._decoder and not self._decoder.fault
+            )
+            self._services.upstream.release(self.reply, finished=bool(in_good_order))
         self.record.end(monotonic(), self.reader.usage)
         # They refer back to this attempt, and only the collector would free the two.
         del self.deadlines
@@ -139,15 +143,16 @@ class Attempt:
         if reply.status >= 300:
             # The status has already said most of it, so a body that stalls is not waited for.
             body = await reply.read(limits.max_error_body, self.target.policy.timeout.connect)
-            raise Fault(classify(reply.status, body, reply.response.headers, time.time()))
+            raise Fault(classify(reply.status, body, reply.response.headers, time.time(), self._context))
         content_type = reply.headers.get(b"content-type", b"").decode("latin-1")
         self._decoder = ReplyDecoder(self.reader, self.buffer, content_type, limits)
         return self._decoder
 
     def _conclude(self) -> None:
         assert self._decoder
-        if self._decoder.fault and not self._decoder.answer_complete:
-            raise Fault(self._decoder.fault.failure)
+        if (fault := self._decoder.fault) and not self._decoder.answer_complete:
+            inside = isinstance(fault, ReportedError) and classify(None, fault.body, context=self._context)
+            raise Fault(inside or fault.failure)
         lessons = self.turn.health.lessons
         sends_finish = lessons.sends_finish or self.target.preset is not None
         self.ending = whole_ending(self.reader, self.buffer, self._transcript, sends_finish=sends_finish)

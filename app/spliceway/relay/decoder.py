@@ -79,7 +79,7 @@ class ReplyDecoder:
                 if frame.flow:
                     progress = (progress or 0) + (_volume(frame) if frame.parts else len(frame.text or frame.reasoning))
                 self.answer_complete = reader.finish is not None
-            if reader.done:
+            if reader.done or (self._buffer.stops and self._buffer.stops.found is not None):
                 self.reading = False
                 break
         return progress

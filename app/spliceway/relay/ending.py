@@ -1,7 +1,9 @@
 """Whether a reply that has ended in good order is a whole answer. docs/failover.md has the rules."""
 
+from spliceway import wire
 from spliceway.dialects import think
-from spliceway.dialects.frames import Ending
+from spliceway.dialects.emulation import Emulation
+from spliceway.dialects.frames import Ending, Refusal
 from spliceway.dialects.reader import Reader
 from spliceway.relay.output_buffer import OutputBuffer
 from spliceway.routing.failure import Failure, Fault, Kind
@@ -17,6 +19,8 @@ UNCONFIRMED = Failure(Kind.SEAM, "the continuation adds nothing, and no second a
 
 def whole_ending(reader: Reader, buffer: OutputBuffer, transcript: Transcript, *, sends_finish: bool) -> Ending:
     """Raises Fault if the answer is not whole. `sends_finish`: the target is known to say why it stops."""
+    if buffer.stops and buffer.stops.found is not None:
+        return Ending("stop", reader.usage if reader.finish else None, stop_sequence=buffer.stops.found)
     ending = reader.ending()
     if ending.reason == "missing" and sends_finish:
         raise Fault.of(Kind.CUT, "the stream ended with no finish reason")
@@ -28,17 +32,39 @@ def whole_ending(reader: Reader, buffer: OutputBuffer, transcript: Transcript, *
         _check_continuation(ending, buffer.splice, transcript, called=buffer.call_begun)
     if ending.reason != "known" and buffer.spoke and not buffer.call_begun:
         _check_text(reader, transcript.text + "".join(frame.text for frame in buffer.held))
+    if reader.call.emulated and ending.finish in ("stop", "tool_calls"):
+        try:
+            _check_emulation(reader.call.emulated, reader, buffer)
+        except SeamError as error:
+            raise Fault.of(Kind.UNUSABLE, str(error)) from None
     return ending
+
+
+def _check_emulation(emulated: Emulation, reader: Reader, buffer: OutputBuffer) -> None:
+    """Whether the model has done what it could only be asked in words."""
+    if (forced := emulated.forced) is not None:
+        called = [call.name for call in (*reader.calls, *reader.hosted.values())]
+        if not called or (forced and set(called) != {forced}):
+            raise Fault.of(Kind.UNUSABLE, "the model did not make the tool call that was required")
+    for call in reader.calls:
+        if (schema := emulated.tool_schemas.get(call.name)) is not None and not call.custom:
+            document.validate(wire.reread_text(call.arguments.strip() or "{}"), schema)
+    refused = any(isinstance(part, Refusal) for frame in buffer.held for part in frame.parts or ())
+    if emulated.schema is not None and not reader.calls and not refused:
+        text = "".join(frame.text for frame in buffer.held)
+        if (found := document.extract(text, emulated.schema)) != text:
+            buffer.replace_text(found)
 
 
 def _check_continuation(ending: Ending, splice: Splice, transcript: Transcript, *, called: bool) -> None:
     if splice.call_owed and not called and ending.finish == "stop":
         raise Fault.of(Kind.SEAM, "the continuation does not make the tool call that is still owed")
-    if splice.added:
+    if splice.added or ending.finish == "length":
         return
     sent = SentText(transcript.text)
     # A text was complete if a call had begun after it, and may be if it announces one.
-    leads_to_call = called and (transcript.lost_call is not None or sent.text.endswith((":", "：")))
+    announces = sent.text.endswith((":", "：")) and (called or bool(transcript.hosted))
+    leads_to_call = announces or (called and transcript.lost_call is not None)
     if clearly_unfinished(sent) and not leads_to_call:
         raise Fault.of(Kind.SEAM, "the continuation adds nothing to an unfinished answer")
     if not called and (ending.finish != "stop" or ending.reason != "known"):
@@ -65,7 +91,7 @@ def why_not_yet(ending: Ending, reader: Reader, buffer: OutputBuffer, transcript
     if ending.finish == "content_filter" and "content_filter" in policy.fallback_on:
         return Failure(Kind.CONTENT_FILTER, "the answer was filtered", code="content_filter")
     if splice and splice.asked:
-        if splice.added or buffer.call_begun or splice.structured:
+        if splice.added or buffer.call_begun or splice.structured or ending.finish == "length":
             return None
         # Silence after a prefill is weak evidence, since some servers always answer one so.
         agreed = transcript.claims and (splice.asked.instruction or "instruction" in transcript.claims)

@@ -1,5 +1,6 @@
 """The record of a request's attempts: for the log, and for the error that the client gets if all of them fail."""
 
+from collections.abc import Mapping
 from time import monotonic
 
 from msgspec import structs
@@ -8,7 +9,7 @@ from spliceway.config.target import Chain, Target
 from spliceway.relay.planner import Plan
 from spliceway.routing.cursor import Try
 from spliceway.routing.failure import ApiError, Failure, Kind
-from spliceway.routing.verdict import recordable, verdict
+from spliceway.routing.verdict import recordable, request_id, verdict
 from spliceway.telemetry.record import AttemptRecord, Record, SpliceMethod
 
 
@@ -34,10 +35,17 @@ class Journal:
         self.record.attempts.append(attempt)
         return attempt
 
-    def failed(self, attempt: AttemptRecord, failure: Failure, *, bypassed: bool) -> None:
-        """See `Failure.bypassed`."""
+    def succeeded(self, attempt: AttemptRecord, headers: Mapping[bytes, bytes]) -> None:
+        attempt.identify(request_id(headers, self._secrets))
+        attempt.succeed()
+
+    def failed(
+        self, attempt: AttemptRecord, failure: Failure, headers: Mapping[bytes, bytes], *, bypassed: bool
+    ) -> None:
+        """`headers` are those of the upstream's reply. See `Failure.bypassed`."""
+        attempt.identify(request_id(headers, self._secrets))
         attempt.fail(failure, recordable(failure.code, self._secrets, self._prompt))
-        self.failures.append((attempt.target, structs.replace(failure, bypassed=True) if bypassed else failure))
+        self.failures.append((attempt.target, structs.replace(failure, headers=headers, bypassed=bypassed)))
 
     def unfit(self, target: Target, failure: Failure) -> None:
         self.failures.append((target, failure))

@@ -1,17 +1,19 @@
 """Holds an attempt's frames until they are safe to send, so that a failure can still be undone."""
 
+from msgspec import structs
+
 from spliceway.dialects.frames import HELD, LIVE, Citation, Fragment, Frame, FramePart, Native, Opaque, Seal
+from spliceway.dialects.stops import StopFilter
 from spliceway.dialects.think import ThinkSplitter
+from spliceway.relay.planner import Plan
 from spliceway.routing.failure import Fault, Kind
-from spliceway.splice.splice import Splice
 
 _FRAME_OVERHEAD = 200
 
 
 class OutputBuffer:
-    def __init__(
-        self, limit: int, *, hold_all: bool, live_calls: bool, splice: Splice | None, splitter: ThinkSplitter | None
-    ) -> None:
+    def __init__(self, limit: int, plan: Plan, *, hold_all: bool, live_calls: bool) -> None:
+        splice, emulated = plan.splice, plan.call.emulated
         self.ready: list[Frame] = []
         """To be sent now."""
         self.held: list[Frame] = []
@@ -22,12 +24,17 @@ class OutputBuffer:
         self.reasoned = False
         self.call_begun = False
         """There was some of a call for the client to run."""
-        self._limit, self._holding, self._splitter = limit, hold_all, splitter
+        self._limit, self._holding, self._splitter = limit, hold_all, ThinkSplitter() if plan.splits_think else None
+        self.stops = StopFilter(emulated.stop) if emulated and emulated.stop else None
+        self._rewritten = bool(emulated and (emulated.stop or emulated.rebuilt))
+        # What comes before a call that is owed, or of a document that is unchecked, may yet turn out to be wrong.
+        if (splice and splice.call_owed) or (emulated and emulated.holds_output):
+            self._holding = True
         self._held_bytes = 0
 
     @property
     def rewritten(self) -> bool:
-        return bool(self._splitter and self._splitter.found)
+        return self._rewritten or bool(self._splitter and self._splitter.found)
 
     def hold_all(self) -> None:
         self._holding = True
@@ -42,7 +49,15 @@ class OutputBuffer:
             self._add(frame)
         if self.splice:
             text, parts = self.splice.end(tool_call=self.call_begun)
+            text = self.stops.admit(text) if self.stops else text
             self.held = [text] * bool(text.text) + self.held + [parts] * bool(parts.parts)
+        if self.stops:
+            self.held.append(self.stops.end())
+
+    def replace_text(self, text: str) -> None:
+        """For an answer that is held whole."""
+        others = [structs.replace(frame, text="") for frame in self.held if frame.reasoning or frame.parts]
+        self.held, self._rewritten = [*others, Frame(LIVE, text=text)], True
 
     def held_citations(self) -> list[Citation] | None:
         """Those for text that has been sent. None if some text has not been."""
@@ -68,6 +83,8 @@ class OutputBuffer:
         arrived = frame
         if self.splice:
             frame = self.splice.admit(frame)
+        if self.stops:
+            frame = self.stops.admit(frame)
         flow = frame.flow
         if flow is HELD:
             if self.live_calls:

@@ -34,19 +34,19 @@ class RequestPlanner:
     def __init__(self, request: Request, chain: Chain, store: ResponseStore, transcript: Transcript) -> None:
         self._request, self._chain, self._store, self._transcript = request, chain, store, transcript
 
-    def plan(self, target: Target, without: frozenset[str] = frozenset()) -> Plan:
+    def plan(self, target: Target, without: frozenset[str] = frozenset(), ceiling: int | None = None) -> Plan:
         """Raises a Fault if the target is unfit, and an ApiError if not even the requested model can be asked."""
         request, transcript = self._request, self._transcript
         rest = splice = None
         if transcript.begun:
             request, rest, splice = self._go_on(target, without)
         try:
-            call = fit(request, target, self._chain, self._store, rest, without)
+            call = fit(request, target, self._chain, self._store, rest, without, ceiling)
             own = target is self._chain.requested and call.dialect is request.dialect and not splice
             return Plan(call, splice, not own and self._splits_think(target))
         except Fault as fault:
             if fault.failure.refused == "prefill" and "prefill" not in without:
-                return self.plan(target, without | {"prefill"})
+                return self.plan(target, without | {"prefill"}, ceiling)
             raise
         except ApiError as error:
             if target is self._chain.requested and not transcript.begun:
@@ -101,10 +101,3 @@ class RequestPlanner:
         except (Fault, ApiError):
             return False
         return True
-
-    def can_do_without(self, refused: str, target: Target, without: frozenset[str], sent: UpstreamRequest) -> bool:
-        """Whether leaving out what the target refused would make a different call, and one that still holds."""
-        try:
-            return refused not in without and self.plan(target, without | {refused}).call.body != sent.body
-        except Fault:
-            return False

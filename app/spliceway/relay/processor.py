@@ -143,4 +143,4 @@ class Processor:
 
     def _head(self, attempt: Attempt | None) -> ReplyHead:
         target = attempt.target if attempt else self._chain.requested
-        return ReplyHead(target, attempt.reply.headers if attempt and attempt.reply else {}, self._writer.content_type)
+        return ReplyHead(target, attempt.headers if attempt else {}, self._writer.content_type)

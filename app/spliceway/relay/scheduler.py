@@ -6,7 +6,7 @@ from time import monotonic
 
 from spliceway.config.target import Chain
 from spliceway.dialects.request import Request
-from spliceway.relay import timeouts
+from spliceway.relay import refusals, timeouts
 from spliceway.relay.attempt import Attempt
 from spliceway.relay.deadlines import Limit
 from spliceway.relay.ending import UNCONFIRMED
@@ -49,7 +49,7 @@ class Scheduler:
             self._race = None
 
     def succeeded(self, attempt: Attempt) -> None:
-        attempt.record.succeed()
+        self._journal.succeeded(attempt.record, attempt.headers)
         self._cursor.succeeded(attempt.turn)
 
     def failed(self, attempt: Attempt, failure: Failure) -> None:
@@ -61,7 +61,7 @@ class Scheduler:
             as_asked = not attempt.record.splice or failure.kind is Kind.CONTENT_FILTER
             own_request = turn.target is self._chain.requested and as_asked
             cursor.failed(turn, failure, now, own_request=own_request, jitter=random.random())
-        self._journal.failed(attempt.record, failure, bypassed=bypassed)
+        self._journal.failed(attempt.record, failure, attempt.headers, bypassed=bypassed)
         if self._transcript.dead_end:
             cursor.stop()
 
@@ -87,7 +87,10 @@ class Scheduler:
             ignored = attempt.record.splice == "prefill" and failure is not UNCONFIRMED
             without = "prefill" if attempt.record.splice == "prefill" else "wording"
             return cursor.ask_differently(turn, without, at_once=ignored)
-        if failure.refused and self.planner.can_do_without(failure.refused, turn.target, turn.without, attempt.call):
+        if not turn.named_room and (room := refusals.room_named(failure, attempt.call, self._request)):
+            cursor.again_within(turn, room)
+            return True
+        if failure.refused and refusals.can_do_without(failure.refused, turn, attempt.call, self.planner):
             cursor.again(turn, without=failure.refused)
             return True
         return cursor.next_key(turn, failure, now)
@@ -135,9 +138,11 @@ class Scheduler:
             if turn.on_budget and not self._cursor.within_budget(turn, monotonic()):
                 self._journal.skipped(turn.target, "its retry budget is spent")
                 return None
+            if turn.health.lessons.any_refusals:
+                self._cursor.expect(turn, *refusals.recall(turn, self._request, monotonic()))
             if len(self._request.body) > BIG_BODY:
-                return await asyncio.to_thread(self.planner.plan, turn.target, turn.without)
-            return self.planner.plan(turn.target, turn.without)
+                return await asyncio.to_thread(self.planner.plan, turn.target, turn.without, turn.ceiling)
+            return self.planner.plan(turn.target, turn.without, turn.ceiling)
         except Fault as unfit:
             self._journal.unfit(turn.target, unfit.failure)
             return None
@@ -183,6 +188,8 @@ class Scheduler:
         now = monotonic()
         attempt.record.answer(now)
         self._cursor.answered(attempt.turn, now)
+        if attempt.turn.refusals or attempt.turn.named_room:
+            refusals.remember(attempt.turn, self._request, now)
         return True
 
     def _limit_passed(self, attempt: Attempt, limit: Limit) -> None:

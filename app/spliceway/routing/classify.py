@@ -1,54 +1,22 @@
 """Read an upstream's error, in any vendor's envelope: by named code first, then known wording, then status."""
 
+import json
 import math
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 from spliceway import wire
+from spliceway.routing import wordings
 from spliceway.routing.failure import Failure, Kind
+from spliceway.routing.wordings import CODES
 
 MESSAGE_CHARS = 16_000
 _NAME_CHARS = 200
 WRONG_URL = "base_url is probably wrong"
-
-_NAMES = {
-    Kind.QUOTA: """insufficient_quota credit_balance_exhausted usage_limit_reached enforced_spend_limit_reached
-        billing_error billing_hard_limit_reached billing_not_active insufficient_balance payment_required""",
-    Kind.RATE_LIMIT: "rate_limit_exceeded rate_limit_error rate_limited slow_down throttlingexception",
-    Kind.SERVER: "server_is_overloaded overloaded_error service_unavailable_error",
-    Kind.AUTH: "invalid_api_key api_key_invalid authentication_error unauthenticated",
-    Kind.CONTEXT_OVERFLOW: "context_length_exceeded exceed_context_size_error request_too_large",
-    Kind.CONTENT_FILTER: """content_filter content_policy_violation responsibleaipolicyviolation contentfiltered
-        moderation_blocked bio_policy image_content_policy_violation""",
-    Kind.NOT_FOUND: "model_not_found deploymentnotfound model_decommissioned model_not_available invalid_model",
-    Kind.UNUSABLE: "tool_use_failed json_validate_failed output_parse_failed",
-    Kind.INVALID_REQUEST: "previous_response_not_found invalid_encrypted_content",
-}
-_CODES = {name: kind for kind, names in _NAMES.items() for name in names.split()}
-_SPEND_CODE = re.compile(r"(spend|usage|budget|credit|billing)\w*_limit_exceeded")
-_SAFETY_CODE = re.compile(
-    r"policy_?violation|(bio|cyber|safety|misalignment|content|abuse)_policy|^(safety|content|prompt|output)_(block|violation)"
-    r"|data_?inspection_?failed|sensitive_?content|guardrail_?(intervened|violation)"
-)
-
-_WORDING = {
-    Kind.QUOTA: r"""credit balance is too low|specified api usage limits|key limit exceeded|requires more credits
-        |spending (cap|limit)|insufficient (balance|credits|funds)|out of credits|used all available credits
-        |account .{0,60}suspended""",
-    Kind.RATE_LIMIT: r"too many tokens, please wait|rate limit (reached|exceeded)|tokens per min",
-    Kind.CONTEXT_OVERFLOW: r"""maximum (context|prompt) length|prompt is too long|input is too long
-        |exceeds? (the )?(model's |available )?context (window|limit|size|length)|maximum allowed input length
-        |input token count .{0,40}exceeds|reduce the length of the messages|context size has been exceeded""",
-    Kind.AUTH: r"api key not valid|(incorrect|invalid) api key|api key (has )?expired",
-    Kind.CONTENT_FILTER: r"content (management|filtering) policy|(was|been) flagged|requires moderation",
-    Kind.UNUSABLE: r"no endpoints found that",
-    Kind.INVALID_REQUEST: r"""\b(item|response|file|conversation|container)s?\b(?!.{0,400}model)
-        .{0,40}\w[-_]\w.{0,160}not found""",
-}
-_PATTERNS = {kind: re.compile(re.sub(r"\n\s*", "", pattern)) for kind, pattern in _WORDING.items()}
 
 _STATUSES = {
     400: Kind.INVALID_REQUEST,
@@ -73,19 +41,40 @@ _IMPLIED_STATUS = {
     "api_error": 500,
 }
 
-_PREFILL = re.compile(
-    r"prefill|last (role|message)|ending with a model turn|end with (a user|trailing white)|continue_final_message"
-    r"|used with prefix|prefix is only available"
-)
-_HISTORY = re.compile(r"signature|encrypted.content|redacted_thinking|items? with id|required 'reasoning' item")
-_UNSUPPORTED = re.compile(r"unsupported|not support|unknown|unrecogni[sz]ed|extra.(forbidden|inputs)|deprecated")
+_REFUSALS = {
+    "prefill": wordings.PREFILL,
+    "history": wordings.HISTORY,
+    "beta": wordings.BETA,
+    "thinking": wordings.REASONING,
+    "tool_choice": wordings.FORCED_TOOL,
+}
+_READ = ("message", "type", "code", "param", "error", "attempts", "sequence_number")
+_INTRODUCES = re.compile(r"""["“‘`{\[:=]|(?<!\w)'""")
+_SPAN = r"(\d{1,9}(?:\.\d+)?) ?(ms|milliseconds?|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?)(?![a-z])"
+_WAIT = re.compile(rf"(?:try again|retry|wait|resets?) (?:in |after |for )?((?:{_SPAN} ?){{1,3}})")
+_SECONDS = {"s": 1, "m": 60, "h": 3600}
 _LIMIT_TOO_HIGH = re.compile(
     r"\b(max_(?:completion_|output_)?tokens)\b.{0,60}(?:maximum|at most|less than|valid range)"
 )
 _QUOTED_NAME = re.compile(r"""(?:['"`]|^|supplied: )(?!body\b)([a-z][a-z_]+)(?:['"`:]|$)""")
 
 
-def classify(status: int | None, body: bytes, headers: Mapping[str, str] | None = None, now: float = 0) -> Failure:
+class Context(NamedTuple):
+    """What helps to read an error, where it is known."""
+
+    request: bytes = b""
+    """The body that was sent. Words that an error quotes from it are not the provider's."""
+    wordings: Mapping[Any, list[str]] = {}
+    """The provider's own `error_wordings`."""
+
+
+def classify(
+    status: int | None,
+    body: bytes,
+    headers: Mapping[str, str] | None = None,
+    now: float = 0,
+    context: Context = Context(),  # noqa: B008
+) -> Failure:
     """`status` is None for an error inside a 200. `now` is the Unix time, for a `Retry-After` date."""
     layers = _layers(body)
     page = body.lstrip().startswith(b"<")
@@ -94,40 +83,73 @@ def classify(status: int | None, body: bytes, headers: Mapping[str, str] | None 
     names = [name.lower() for name in _names(layers)]
     if status is None or status < 500:
         status = _embedded_status(layers) or status
-    if not status and not any(name in _CODES for name in names):
+    if not status and not any(name in CODES for name in names):
         status = next((_IMPLIED_STATUS[name] for name in names if name in _IMPLIED_STATUS), None)
     retry_after = _retry_after(headers or {}, layers, now)
-    kind = Kind.SERVER if page and status in (400, 403) else _kind(status, names, text)
+    kind = Kind.SERVER if page and status in (400, 403) else _kind(status, names, text, context)
     if status == 402 and retry_after is not None:
         kind = Kind.RATE_LIMIT
+    if retry_after is None and kind in (Kind.RATE_LIMIT, Kind.QUOTA, Kind.SERVER):
+        retry_after = _wait_named(text)
     param = _string(layers, "param")
+    limited = kind in (Kind.RATE_LIMIT, Kind.QUOTA)
     return Failure(
         kind,
         _reason(kind, status, text, page),
         status,
-        _string(layers, "code") or next((name for name in names if name in _CODES), None),
+        _string(layers, "code") or next((name for name in names if name in CODES), None),
         message,
         _string(layers, "type"),
         param,
         retry_after,
         _refused(param, " ".join([text, *names])) if kind is Kind.INVALID_REQUEST else None,
+        details={key: value for key, value in layers[0].items() if key not in _READ} if layers else None,
+        blameless=limited and (status == 413 or _says(wordings.OVERSIZED, text, context.request)),
     )
 
 
-def _kind(status: int | None, names: list[str], text: str) -> Kind:
-    named = [_CODES[name] for name in names if name in _CODES]
-    if Kind.QUOTA in named or any(map(_SPEND_CODE.search, names)):
+def _kind(status: int | None, names: list[str], text: str, context: Context) -> Kind:
+    for kind, phrases in context.wordings.items():
+        if any(
+            each.lower() in names or _says(re.compile(re.escape(each.lower())), text, context.request)
+            for each in phrases
+        ):
+            return Kind(kind)
+    named = [CODES[name] for name in names if name in CODES]
+    if Kind.QUOTA in named or any(map(wordings.ACCOUNT_CODE.search, names)):
         return Kind.QUOTA
-    if any(map(_SAFETY_CODE.search, names)):
+    if any(map(wordings.SAFETY_CODE.search, names)):
         return Kind.CONTENT_FILTER
     if status and status >= 500:
         return Kind.SERVER
     if named:
         return named[0]
-    worded = next((kind for kind, pattern in _PATTERNS.items() if pattern.search(text)), None)
+    worded = next((kind for kind, words in wordings.WORDINGS.items() if _says(words, text, context.request)), None)
     if worded and (status != 429 or worded is Kind.QUOTA):
         return worded
+    if status != 429 and _says(wordings.SPENT_QUOTA, text, context.request):
+        return Kind.QUOTA
     return _STATUSES.get(status or 0, Kind.SERVER)
+
+
+def _says(words: re.Pattern[str], text: str, request: bytes) -> bool:
+    """Whether the provider says so itself. Words that follow a quote mark or a colon may be an echo of the request."""
+    for found in islice(words.finditer(text), 8):
+        introduced = _INTRODUCES.search(text, 0, found.start())
+        spellings = (found[0].encode(errors="replace"), json.dumps(found[0])[1:-1].encode())
+        if not (introduced and request and any(map(request.lower().__contains__, spellings))):
+            return True
+    return False
+
+
+def _wait_named(text: str) -> float | None:
+    """From words such as "try again in 1m2.5s"."""
+    if not (found := _WAIT.search(text)):
+        return None
+    spans = re.findall(_SPAN, found[1])
+    return sum(
+        float(number) * (0.001 if unit.startswith(("ms", "mil")) else _SECONDS[unit[0]]) for number, unit in spans
+    )
 
 
 def _reason(kind: Kind, status: int | None, text: str, page: bool) -> str:
@@ -139,16 +161,13 @@ def _reason(kind: Kind, status: int | None, text: str, page: bool) -> str:
 
 
 def _refused(param: str | None, text: str) -> str | None:
-    if _PREFILL.search(text):
-        return "prefill"
-    if _HISTORY.search(text):
-        return "history"
     if not param and (limit := _LIMIT_TOO_HIGH.search(text)):
         return limit[1]
-    if _UNSUPPORTED.search(text) or param in ("max_tokens", "max_completion_tokens", "max_output_tokens"):
-        quoted = _QUOTED_NAME.search(text)
-        return param or (quoted[1] if quoted else None)
-    return None
+    for what, words in _REFUSALS.items():
+        if words.search(text):
+            return what
+    quoted = _QUOTED_NAME.search(text) if wordings.UNSUPPORTED.search(text) else None
+    return param or (quoted[1] if quoted else None)
 
 
 def _layers(body: bytes) -> list[wire.Json]:

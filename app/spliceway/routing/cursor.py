@@ -8,6 +8,7 @@ from spliceway.config.target import Chain, Credential, Target
 from spliceway.routing.failure import Failure, Kind
 from spliceway.routing.health import HealthRegistry, TargetHealth
 from spliceway.routing.policy import KEY_FAULTS, Action, decide
+from spliceway.routing.token_limits import Room
 
 
 class Try(Struct, eq=False):
@@ -24,6 +25,12 @@ class Try(Struct, eq=False):
     not_before: float = 0.0
     without: frozenset[str] = frozenset()
     """What the target has refused, and is no longer sent."""
+    refusals: tuple[str, ...] = ()
+    """Those of them that it has refused in this request."""
+    ceiling: int | None = None
+    """The highest token limit that it is thought to take."""
+    named_room: Room | None = None
+    """What it has said of that in this request."""
     on_budget: bool = False
     """The next call is an extra one, which the retry budget must allow."""
     probe: bool = False
@@ -107,6 +114,16 @@ class ChainCursor:
         """Make this target the next, at no cost to its retries. `without` is something more to leave out."""
         if without:
             turn.without |= {without}
+            turn.refusals += (without,)
+        self._again.append(turn)
+
+    def expect(self, turn: Try, without: frozenset[str], ceiling: int | None) -> None:
+        """Apply what the target has refused in earlier requests."""
+        turn.without |= without
+        turn.ceiling = turn.ceiling or ceiling
+
+    def again_within(self, turn: Try, room: Room) -> None:
+        turn.ceiling, turn.named_room = room.tokens, room
         self._again.append(turn)
 
     def ask_differently(self, turn: Try, without: str, *, at_once: bool) -> bool:

@@ -1,5 +1,6 @@
 """What went wrong in an attempt: facts only. `policy` says what they lead to."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Self
 
@@ -37,7 +38,13 @@ class Failure(Struct, frozen=True):
     param: str | None = None
     retry_after: float | None = None
     refused: str | None = None
-    """What the target would not take: `prefill`, `history` (signatures and item ids), or a parameter's name."""
+    """What the target would not take: `prefill`, `history` (signatures and ids), `beta`, or a parameter's name."""
+    details: dict[str, object] | None = None
+    """The other fields of the upstream's error. They are for the requester alone too."""
+    headers: Mapping[bytes, bytes] | None = None
+    """Of the upstream's reply, with names in lower case."""
+    blameless: bool = False
+    """It was this request's own fault, or ours, so another request would not have met it."""
     bypassed: bool = False
     """The target was asked again with another key or another request, so this was not its last word."""
 
@@ -54,6 +61,14 @@ class Fault(Exception):
         return cls(Failure(kind, reason))
 
 
+class ReportedError(Fault):
+    """An error that came inside a 200. It is classified again where the request and the provider are known."""
+
+    def __init__(self, failure: Failure, body: bytes) -> None:
+        super().__init__(failure)
+        self.body = body
+
+
 class ApiError(Exception):
     """Ends a request, with an error in the client's own format."""
 
@@ -67,11 +82,14 @@ class ApiError(Exception):
         param: str | None = None,
         retry_after: float | None = None,
         attempts: list[dict[str, object]] | None = None,
-        kind: Kind | None = None,
+        cause: Failure | None = None,
+        passing: bool = False,
     ) -> None:
         super().__init__(message)
         self.status, self.message, self.code, self.param = status, message, code, param
         self.type = type or ("server_error" if status >= 500 else "invalid_request_error")
         self.retry_after, self.attempts = retry_after, attempts
-        self.kind = kind
-        """Of the upstream failure that caused it, if one did."""
+        self.cause = cause
+        """The upstream failure that it reports, if any, with keys removed."""
+        self.passing = passing or retry_after is not None
+        """The same request could succeed later."""

@@ -1,13 +1,20 @@
 """What the client is told when no target could answer, and what of a failure may be recorded."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+from msgspec import structs
 
 from spliceway.config.target import Chain, Target
 from spliceway.routing.failure import ApiError, Failure, Kind
+from spliceway.routing.policy import REFUSALS
 
 MESSAGE_CHARS = 4000
 CODE_CHARS = 64
+DETAIL_CHARS = 16_000
+_ID = re.compile(r"[\w.:=/+-]{1,128}", re.ASCII)
 
 _STATUSES = {
     Kind.RATE_LIMIT: 429,
@@ -60,8 +67,10 @@ def verdict(
     )
     if stopped:
         target, cause = failures[-1]
-    message = f"{target.name}: {'; '.join(filter(None, [clean(cause.message), cause.reason])) or cause.kind}"
-    if len(failures) > 1:
+    # The upstream's words come first and unchanged, because clients act on them.
+    said = clean(cause.message)
+    message = said or f"{target.name}: {cause.reason or cause.kind}"
+    if len(failures) > 1 or (said and cause.reason):
         message += f" (Attempts: {'; '.join(f'{t.name} {describe(failure)}' for t, failure in failures)}.)"
     attempts: list[dict[str, object]] = [
         {
@@ -80,10 +89,33 @@ def verdict(
         "context_length_exceeded" if cause.kind is Kind.CONTEXT_OVERFLOW else clean(cause.code) or cause.kind.value,
         type=clean(cause.type),
         param=clean(cause.param),
-        retry_after=cause.retry_after if cause.kind is Kind.RATE_LIMIT else None,
+        retry_after=None if note else cause.retry_after,
         attempts=attempts,
-        kind=cause.kind,
+        cause=structs.replace(cause, message="", details=_clean_details(cause.details, secrets)),
+        passing=not note and not stopped and any(_is_passing(f) for _, f in failures if not f.bypassed),
     )
+
+
+def _is_passing(failure: Failure) -> bool:
+    lasting = failure.kind in (*REFUSALS, Kind.UNFIT, Kind.NOT_FOUND, Kind.QUOTA) and failure.retry_after is None
+    advice = (failure.headers or {}).get(b"x-should-retry")
+    return advice == b"true" or not (lasting or advice == b"false")
+
+
+def _clean_details(details: dict[str, object] | None, secrets: tuple[str, ...]) -> dict[str, object] | None:
+    with suppress(ValueError, RecursionError):
+        if details and len(text := json.dumps(details, allow_nan=False)) <= DETAIL_CHARS:
+            cleaned: dict[str, object] = json.loads(redact(text, secrets))
+            return cleaned
+    return None
+
+
+def request_id(headers: Mapping[bytes, bytes], secrets: Iterable[str]) -> str | None:
+    """The id by which the provider's support knows a call, if it is safe to log."""
+    value = headers.get(b"x-request-id") or headers.get(b"request-id") or headers.get(b"x-amzn-requestid")
+    if value and _ID.fullmatch(text := value.decode("latin-1")) and redact(text, secrets) == text:
+        return text
+    return None
 
 
 def describe(failure: Failure) -> str:

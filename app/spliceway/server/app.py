@@ -17,7 +17,8 @@ from spliceway.server.gateway import Gateway
 from spliceway.telemetry.hub import Telemetry
 
 PROBES = ("/healthz", "/readyz")
-MODEL_PATHS = {f"/v1{path}": dialect for path, dialect in ENDPOINTS.items()}
+MODEL_PATHS = {prefix + path: dialect for prefix in ("/v1", "") for path, dialect in ENDPOINTS.items()}
+"""SDKs differ in whether the base URL should end in /v1, so both work."""
 
 
 class ModelRoute(Route):
@@ -25,13 +26,13 @@ class ModelRoute(Route):
 
     def __init__(self, path: str, dialect: ClientDialect, gateway: Gateway) -> None:
         super().__init__(path, gateway.handle, methods=["POST"], name=path)
-        self._dialect, self._gateway = dialect, gateway
+        self._dialect, self._gateway, self._logged_as = dialect, gateway, f"/v1{dialect.path}"
 
     def matches(self, scope: Scope) -> tuple[Match, Scope]:
         return Match.FULL if scope["path"] == self.path and scope["method"] == "POST" else Match.NONE, {}
 
     def handle(self, scope: Scope, receive: Receive, send: Send) -> Coroutine[None, None, None]:
-        return self._gateway.handle(self.path, self._dialect, scope, receive, send)
+        return self._gateway.handle(self._logged_as, self._dialect, scope, receive, send)
 
 
 class App(FastAPI):
@@ -42,8 +43,9 @@ class App(FastAPI):
         self.routes.extend(ModelRoute(path, dialect, gateway) for path, dialect in MODEL_PATHS.items())
         self.add_route("/healthz", self._healthz)
         self.add_route("/readyz", self._readyz)
-        self.add_route("/v1/models", self._models)
-        self.add_route("/v1/models/{id:path}", self._model)
+        for prefix in ("/v1", ""):
+            self.add_route(f"{prefix}/models", self._models)
+            self.add_route(f"{prefix}/models/{{id:path}}", self._model)
         for path, handler in pages.handlers(telemetry).items():
             self.add_route(path, handler)
         self.router.add_route("/{path:path}", _NoRoute(), name="no_route")  # type: ignore[arg-type]
@@ -61,7 +63,7 @@ class App(FastAPI):
                 self._access.check(scope["method"], received)
         except ApiError as error:
             # Any path but our own could hold a secret.
-            self._gateway.turned_away(path if path in MODEL_PATHS else "(other)", error)
+            self._gateway.turned_away(f"/v1{MODEL_PATHS[path].path}" if path in MODEL_PATHS else "(other)", error)
             return _error(path, error)(scope, receive, send)
         return self.router.app(scope, receive, send)
 
@@ -95,11 +97,14 @@ class _NoRoute:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path, method = scope["path"], scope["method"]
-        if path in MODEL_PATHS:
+        if scope[headers.RECEIVED].get(b"upgrade", b"").lower() == b"websocket":
+            # On this status Codex turns to HTTP at once. On any other it first retries for several seconds.
+            error = ApiError(426, "Spliceway does not serve WebSockets. Use HTTP.", "websocket_not_supported")
+        elif path in MODEL_PATHS:
             error = ApiError(405, f"{path} takes POST, not {method}.", "method_not_allowed")
         else:
-            fixed = next((known for known in (f"/v1{path}", path[3:]) if known in MODEL_PATHS), None)
-            hint = f" Check the base URL: the path should be {fixed}." if fixed else ""
+            doubled = path.startswith("/v1/") and path[3:] in MODEL_PATHS
+            hint = f" Check the base URL: the path should be {path[3:]}." if doubled else ""
             error = ApiError(404, f"Spliceway does not serve {method} {path[:200]}.{hint}", "unknown_url")
         await _error(path, error)(scope, receive, send)
 
@@ -119,5 +124,7 @@ def _error(path: str, error: ApiError) -> Response:
     response = _json(dialect.error_body(error) if dialect else openai_error(error), error.status)
     response.raw_headers.extend(headers.of_error(error))
     if error.status == 401:
-        response.headers["www-authenticate"] = "Bearer" if path.startswith("/v1/") else 'Basic realm="Spliceway"'
+        response.headers["www-authenticate"] = (
+            "Bearer" if dialect or path.startswith(("/v1/", "/models")) else 'Basic realm="Spliceway"'
+        )
     return response

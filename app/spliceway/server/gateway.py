@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from time import monotonic
 
 from starlette.types import Receive, Scope, Send
@@ -16,9 +17,13 @@ from spliceway.relay.journal import Journal
 from spliceway.relay.processor import Processor
 from spliceway.relay.services import BIG_BODY, Services
 from spliceway.routing.failure import ApiError
-from spliceway.server import headers
+from spliceway.routing.policy import REFUSALS
+from spliceway.server import headers, request_body
 from spliceway.server.asgi_client import AsgiClient, Left
 from spliceway.telemetry.record import Ended, Record
+
+COUNT_SECONDS = 3
+"""How long providers get to count tokens, before we estimate."""
 
 
 class Gateway:
@@ -48,13 +53,19 @@ class Gateway:
         self.running.add(client)
         self._services.ticker.watch(client)
         try:
-            self._check_head(received)
+            encoding = self._check_head(received)
             body = await client.body(self._limits.request_timeout, admit)
+            if encoding:
+                # The limit is on what the body expands to.
+                self._body_bytes, size = self._body_bytes - size, 0
+                body = await request_body.expand(body, encoding, admit)
             passed, content_type = headers.for_upstream(scope["headers"]), received.get(b"content-type", b"")
             if len(body) > BIG_BODY:
                 request = await asyncio.to_thread(dialect.read, record.id, body, passed, content_type)
             else:
                 request = dialect.read(record.id, body, passed, content_type)
+            if scope["query_string"]:
+                request = replace(request, query=headers.query_for_upstream(scope["query_string"]))
             catalog, fallback = self.catalog, received.get(b"x-spliceway-fallback")
             chain = catalog.chain(request.model, None if fallback is None else fallback.decode(errors="replace"))
             record.ask(chain.requested, stream=request.stream, traceparent=passed.get("traceparent"))
@@ -84,13 +95,16 @@ class Gateway:
         record.end(record.started, "rejected", error.status, error.code)
         self._finished(record)
 
-    def _check_head(self, received: dict[bytes, bytes]) -> None:
+    def _check_head(self, received: dict[bytes, bytes]) -> bytes | None:
+        """Returns the body's encoding, if it is compressed."""
         if len(self.running) > self._limits.max_requests:
             raise _busy(f"{self._limits.max_requests} requests are already running", "too_many_requests")
         if length := int(received.get(b"content-length", 0)):
             self._check_size(length, length)
-        if received.get(b"content-encoding", b"identity") != b"identity":
-            raise ApiError(415, "A compressed request body is not supported.", "unsupported_content_encoding")
+        if (encoding := received.get(b"content-encoding")) is None or encoding.lower() in (b"", b"identity"):
+            return None
+        request_body.check_encoding(encoding.lower())
+        return encoding.lower()
 
     def _check_size(self, size: int, more: int) -> None:
         limits = self._limits
@@ -113,9 +127,11 @@ async def _answer_or_estimate(processor: Processor, request: Request, client: As
     """Clients count tokens before they send, so an outage must not stop them here."""
     assert request.dialect.estimator
     try:
-        await processor.run()
-    except ApiError as error:
-        if error.status in (400, 401, 403, 413) and record.attempts and record.attempts[0].outcome == "failed":
+        async with asyncio.timeout(COUNT_SECONDS):
+            await processor.run()
+    except (ApiError, TimeoutError) as error:
+        refused = isinstance(error, ApiError) and error.cause and error.cause.kind in REFUSALS
+        if client.started or (refused and record.attempts[0].outcome == "failed"):
             raise
         reply = [*headers.of_reply(record, record.requested), (b"x-spliceway-estimated", b"true")]
         await client.respond(200, reply, wire.dumps(request.dialect.estimator(request)))
@@ -147,7 +163,9 @@ async def _tell(
     error: ApiError, dialect: ClientDialect, client: AsgiClient, record: Record, processor: Processor | None
 ) -> None:
     if not client.started:
-        reply = headers.of_reply(record, record.requested) + headers.of_error(error)
+        reply = headers.of_reply(record, record.requested, error.cause and error.cause.headers) + headers.of_error(
+            error
+        )
         await client.respond(error.status, reply, wire.dumps(dialect.error_body(error)))
     elif processor and (event := processor.failure_event(error)):
         await client.finish(event)

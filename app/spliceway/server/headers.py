@@ -21,9 +21,10 @@ _UPSTREAM = re.compile(
     rb"|x-(codex|openai-internal)-(?!.*(auth|token|key|account|attest)).*"
 )
 _DOWNSTREAM = re.compile(
-    rb"(?i)(x-)?request-id|(x|anthropic)-ratelimit-[\w-]+|x-codex-[\w-]+|openai-(model|version|processing-ms)"
+    rb"(?i)(x-)?request-id|x-amzn-requestid|(x|anthropic)-ratelimit-[\w-]+|x-codex-[\w-]+|openai-(model|version|processing-ms)"
     rb"|x-reasoning-included|x-models-etag"
 )
+_SECRET_NAME = re.compile(rb"(?i)key|token|auth|secret|sig|passw|credential|%")
 _PRINTABLE = re.compile(rb"[ -~]*").fullmatch
 
 
@@ -62,7 +63,20 @@ def of_reply(record: Record, target: Target | None, upstream: Mapping[bytes, byt
 
 
 def of_error(error: ApiError) -> Headers:
-    if error.retry_after is not None:
-        return [(b"retry-after", b"%d" % math.ceil(error.retry_after))]
-    # Our retries are done, and an SDK's own would multiply them.
-    return [(b"x-should-retry", b"false")]
+    """Retry advice. A client's own retries are part of its reliability, so they are ruled out only where useless."""
+    upstream = (error.cause and error.cause.headers) or {}
+    if not error.passing:
+        return [(b"x-should-retry", b"false")]
+    advice = [(b"x-should-retry", b"true")] if upstream.get(b"x-should-retry") == b"true" else []
+    if (wait := error.retry_after) is not None:
+        advice.append((b"retry-after", b"%d" % math.ceil(wait)))
+        advice += [(b"retry-after-ms", b"%d" % math.ceil(wait * 1000))] if wait % 1 else []
+    return advice
+
+
+def query_for_upstream(query: bytes) -> str:
+    """Some clients put their key there too, and that is ours."""
+    pairs = [
+        pair for pair in query.split(b"&") if _PRINTABLE(pair) and not _SECRET_NAME.search(pair.partition(b"=")[0])
+    ]
+    return b"&".join(pairs).decode().replace("#", "%23")

@@ -17,6 +17,8 @@ class Reloader:
     def __init__(self, path: Path, gateway: Gateway, telemetry: Telemetry) -> None:
         self._asked = asyncio.Event()
         self._path, self._gateway, self._telemetry = path, gateway, telemetry
+        self._awaited: Iterable[Path] = ()
+        """The secret files of a config that could not be loaded."""
         self._loaded = self._state()
 
     def ask(self) -> None:
@@ -41,12 +43,14 @@ class Reloader:
         try:
             self._gateway.use(await asyncio.to_thread(load, self._path))
         except ConfigError as error:
+            self._awaited = error.secret_files
             self._telemetry.event("error", "the config was not reloaded, and the old one stays", problem=str(error))
         else:
+            self._awaited = ()
             self._telemetry.event("info", "config reloaded", file=str(self._path))
 
     def _state(self) -> dict[Path, object]:
-        paths: Iterable[Path] = (self._path, *self._gateway.catalog.secret_files)
+        paths: Iterable[Path] = (self._path, *self._gateway.catalog.secret_files, *self._awaited)
         return {path: _stamp(path) for path in paths}
 
 

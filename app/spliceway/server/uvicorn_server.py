@@ -1,16 +1,18 @@
 """uvicorn, and the only code that leans on its internals.
 
-Those are `Server.capture_signals`, `started` and `should_exit`, and the `cycle` and `scope` of its HTTP protocol.
-The protocol has no limit of its own on a request's head, in bytes or in time.
+Those are `Server.capture_signals`, `started` and `should_exit`, and the state and the upgrade hooks of its HTTP
+protocol. That has no limit of its own on a request's head, and loses the body of a request that offers an upgrade.
 """
 
 import asyncio
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 from typing import ClassVar, cast
 
+import httptools
 import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -51,6 +53,23 @@ class _LimitedProtocol(HttpToolsProtocol):
     waiting: ClassVar[dict[asyncio.Transport, float]]
     """Since when each connection has been sending a head, or the rest of a body that was refused."""
     _head_bytes = 0
+    _declined: tuple[bytes, int] | None = None
+    """The head of a request that offered an upgrade, written without that offer, and where its body begins."""
+
+    def _should_upgrade(self) -> bool:
+        """httptools drops the body of a request that offers one. So uvicorn is told to hand each over, unstarted."""
+        return True
+
+    def handle_websocket_upgrade(self) -> None:
+        """Decline any upgrade, such as Java's offer of h2c, by parsing the request again without it."""
+        stopped = sys.exception()
+        if not isinstance(stopped, httptools.HttpParserUpgrade) or self.scope["method"] == "CONNECT":
+            self.transport.close()
+            return
+        start = b"%b %b HTTP/1.1" % (self.scope["method"].encode(), self.url)
+        lines = [b": ".join(header) for header in self.headers if header[0] not in (b"connection", b"proxy-connection")]
+        self.parser = httptools.HttpRequestParser(self)
+        self._declined = b"\r\n".join([start, *lines, b"", b""]), stopped.args[0]
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(cast(asyncio.Transport, _JoiningTransport(transport)))
@@ -62,6 +81,9 @@ class _LimitedProtocol(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         super().data_received(data)
+        while self._declined is not None:
+            data, self._declined = self._declined[0] + data[self._declined[1] :], None
+            super().data_received(data)
         cycle = self.cycle
         in_head = cycle is None or cycle.scope is not self.scope
         if not in_head and not cycle.response_complete:

@@ -82,6 +82,7 @@ def _attempt(attempt: AttemptReport) -> str:
         attempt.kind and attempt.status,
         attempt.code,
         attempt.reason,
+        attempt.kind and attempt.upstream_id,
         *(attempt.notes or ()),
     )
     return "  ".join(str(part) for part in parts if part)

@@ -35,6 +35,11 @@ class AttemptRecord(Struct):
     usage: Usage | None = None
     """What this attempt cost, if the upstream said."""
     notes: list[str] = field(default_factory=list)
+    upstream_id: str | None = None
+    """The provider's own id for the call."""
+
+    def identify(self, upstream_id: str | None) -> None:
+        self.upstream_id = upstream_id
 
     def note(self, text: str) -> None:
         self.notes.append(text)

@@ -46,6 +46,7 @@ class AttemptReport(Struct, omit_defaults=True, gc=False):
     key: int | None = None
     tokens: Tokens | None = None
     notes: list[str] | None = None
+    upstream_id: str | None = None
     unusable: bool = False
     """It was needed as a fallback or to continue an answer, and it refused. The client may never notice."""
 
@@ -126,6 +127,7 @@ def _attempt(record: AttemptRecord, request: Record) -> AttemptReport:
         record.key,
         _tokens(record.usage) if record.usage else None,
         [plain(note) for note in record.notes] if record.notes else None,
+        record.upstream_id,
     )
 
 

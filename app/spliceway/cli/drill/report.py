@@ -3,11 +3,12 @@
 import asyncio
 import sys
 
-from spliceway.cli.drill import trials
+from spliceway.cli.drill import abilities, trials
 from spliceway.cli.drill.trials import Result
 from spliceway.config.catalog import Catalog
 from spliceway.config.settings import Settings
 from spliceway.config.target import Target
+from spliceway.dialects.embeddings import is_embedding_model
 from spliceway.relay.services import Services
 from spliceway.routing.classify import WRONG_URL
 from spliceway.routing.failure import Failure, Kind
@@ -40,8 +41,12 @@ def drill(settings: Settings, catalog: Catalog) -> bool:
     for result in results.values():
         for fix in _fixes(result):
             print("".join(c if c.isprintable() else " " for c in redact(fix, catalog.secrets))[:600])
+    fallbacks = {t.name: t for chain in chains.values() for t in chain.targets if t is not chain.requested}
+    for name, target in fallbacks.items():
+        if not is_embedding_model(target) and (lines := abilities.describe(target)):
+            print(f"\nAs a fallback, {name}:", *lines, sep="\n  ")
     broken = [name for name, chain in chains.items() if not all(results[target.name].holds for target in chain.targets)]
-    print(f"\nThese chains would not hold: {', '.join(broken)}." if broken else "Every chain holds.")
+    print(f"\nThese chains would not hold: {', '.join(broken)}." if broken else "\nEvery chain holds.")
     return not broken
 
 

@@ -2,10 +2,10 @@
 
 from urllib.parse import urljoin
 
-from spliceway.dialects import needs
-from spliceway.dialects.anthropic import tokens
+from spliceway.dialects import counting, needs
 from spliceway.dialects.anthropic.adapt import adapt, forced_tool
 from spliceway.dialects.anthropic.build import build
+from spliceway.dialects.anthropic.history import fit_history
 from spliceway.dialects.anthropic.parse import parse
 from spliceway.dialects.anthropic.reader import AnthropicReader
 from spliceway.dialects.anthropic.writer import AnthropicWriter
@@ -34,6 +34,12 @@ _ERROR_TYPES = {
     504: "timeout_error",
     529: "overloaded_error",
 }
+_UPSTREAM_TYPES = {*_ERROR_TYPES.values(), "api_error"}
+"""An upstream's error keeps its type if it is one of these, whatever its status."""
+
+
+def _count(request: Request) -> Json:
+    return {"input_tokens": counting.estimate(request, "system", "messages", "tools")}
 
 
 class Anthropic(ClientDialect):
@@ -43,7 +49,7 @@ class Anthropic(ClientDialect):
     parse, build, adapt = staticmethod(parse), staticmethod(build), staticmethod(adapt)
     key_header = "x-api-key"
     header_prefixes = ("anthropic-",)
-    side_paths = {"/messages/count_tokens": tokens.estimate}  # noqa: RUF012
+    side_paths = {"/messages/count_tokens": _count}  # noqa: RUF012
     requires_usage = True
     limit_fields = ("max_tokens",)
     continues_last_turn = True
@@ -56,7 +62,12 @@ class Anthropic(ClientDialect):
     def headers(self, draft: Draft, passed: dict[str, str]) -> dict[str, str]:
         if draft.translated or "anthropic-version" not in passed:
             passed["anthropic-version"] = VERSION
+        if "beta" in draft.refused and passed.pop("anthropic-beta", None):
+            draft.note("left out beta flags")
         return passed
+
+    def adapt_side_call(self, draft: Draft) -> None:
+        fit_history(draft)
 
     def check_state(self, draft: Draft) -> None:
         check_pins(draft, _PINS)
@@ -72,11 +83,15 @@ class Anthropic(ClientDialect):
 
     def error_body(self, error: ApiError) -> Json:
         body = openai_error(error)["error"]
-        body["type"] = _ERROR_TYPES.get(error.status, "api_error" if error.status >= 500 else "invalid_request_error")
+        if not (error.cause and error.cause.type in _UPSTREAM_TYPES) or error.code == "context_length_exceeded":
+            body["type"] = _ERROR_TYPES.get(
+                error.status, "api_error" if error.status >= 500 else "invalid_request_error"
+            )
         if error.code == "context_length_exceeded" and "prompt is too long" not in error.message:
             # This API has no code for it: its clients compact their history when they see these words.
             body["message"] = f"prompt is too long: {error.message}"
-        return {"type": "error", "error": body}
+        request_id = ((error.cause and error.cause.headers) or {}).get(b"request-id")
+        return {"type": "error", "error": body} | ({"request_id": request_id.decode("latin-1")} if request_id else {})
 
 
 DIALECT = Anthropic()

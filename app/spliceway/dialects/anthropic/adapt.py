@@ -1,9 +1,12 @@
 """Edit a Messages body, the client's own or a translated one, to suit the target's quirks."""
 
-from spliceway.dialects import fields, search
+from spliceway.dialects import emulation, fields, search
+from spliceway.dialects.anthropic import system
 from spliceway.dialects.anthropic.history import OUTLINE, fit_history, loop_lacks_thinking
 from spliceway.dialects.anthropic.parse import BUILT_IN
 from spliceway.dialects.draft import Draft
+from spliceway.dialects.prompt import Tool
+from spliceway.dialects.schemas import parameters
 from spliceway.dialects.tail import fit_tail
 from spliceway.dialects.values import dicts, dig, present
 from spliceway.wire import Json
@@ -13,20 +16,24 @@ COMMON = fields.names(
     output_config output_format metadata"""
 )
 MIN_BUDGET = 1024
+_BETA_TOOL_KEYS = ("defer_loading", "eager_input_streaming", "input_examples", "allowed_callers")
 
 
 def adapt(draft: Draft) -> None:
-    forced = forced_tool(draft.get("tool_choice")) is not None
     if draft.continues_text:
         draft.fields.pop("output_format", None)
         draft.nest("output_config", "format", None)
-    if not draft.own_request:
-        schema = bool(draft.mapping("output_config").get("format")) or draft.filled("output_format")
-        fields.check_needs(draft, forced=forced, schema=schema)
     if not draft.native_tools and not draft.translated and draft.filled("tools"):
         _keep_functions(draft)
+    system.drop_billing_line(draft)
     fit_history(draft)
+    forced = forced_tool(draft.get("tool_choice")) is not None
     fit_tail(draft, draft.history(OUTLINE), forced=forced)
+    if not draft.own_request:
+        system.fit_late_messages(draft, draft.history(OUTLINE))
+        _emulate(draft)
+        _fit_tools(draft)
+        forced = forced_tool(draft.get("tool_choice")) is not None
     fields.fit_limit(draft, "max_tokens")
     if fields.limit_too_high(draft, "max_tokens"):
         draft.fields["max_tokens"] = fields.SAFE_LIMIT
@@ -37,6 +44,40 @@ def adapt(draft: Draft) -> None:
 
 def forced_tool(choice: object) -> str | None:
     return str(dig(choice, "name") or "") if dig(choice, "type") in ("any", "tool") else None
+
+
+def _emulate(draft: Draft) -> None:
+    fields.check_tools(draft)
+    choice = draft.mapping("tool_choice")
+    if fields.emulates_force(draft, forced := forced_tool(choice)):
+        draft.fields["tool_choice"] = present(
+            type="auto", disable_parallel_tool_use=choice.get("disable_parallel_tool_use")
+        )
+        system.instruct(draft, emulation.ask_for_call(forced or ""))
+    form = draft.mapping("output_config").get("format") or draft.get("output_format")
+    if form and fields.emulates_schema(draft, dig(form, "schema"), "output_config"):
+        draft.fields.pop("output_format", None)
+        draft.nest("output_config", "format", None)
+        system.instruct(draft, emulation.ask_for_json(draft.emulated.schema))
+    stop = draft.get("stop_sequences")
+    # This API refuses a sequence that is only white space.
+    if isinstance(stop, list) and ("stop_sequences" in draft.without or any(not str(each).strip() for each in stop)):
+        del draft.fields["stop_sequences"]
+        fields.emulate_stop(draft, stop)
+
+
+def _fit_tools(draft: Draft) -> None:
+    if "beta" in draft.without:
+        draft.drop("context_management")
+    if draft.translated or not (draft.other_vendor or "beta" in draft.without) or not draft.filled("tools"):
+        return
+    tools = draft.objects("tools")
+    for tool in tools:
+        for key in _BETA_TOOL_KEYS if "beta" in draft.without else ():
+            tool.pop(key, None)
+        if isinstance(schema := tool.get("input_schema"), dict):
+            tool["input_schema"] = parameters(Tool(str(tool.get("name")), schema=schema), draft)
+    draft.fields["tools"] = tools
 
 
 def _keep_functions(draft: Draft) -> None:
@@ -63,6 +104,8 @@ def _fit_thinking(draft: Draft, forced: bool) -> bool:
     """Returns whether the client asked for thinking and gets it."""
     asked, effort = draft.mapping("thinking"), draft.mapping("output_config").get("effort")
     thinking, wanted = (asked, effort) if draft.own_request else _accepted(draft, asked, effort)
+    if "thinking" in draft.refused:
+        thinking, wanted = {}, None
     if thinking.get("type") == "enabled":
         thinking = _within_budget(draft, thinking, forced)
     elif draft.prefilled and thinking.get("type") == "adaptive":

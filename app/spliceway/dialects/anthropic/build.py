@@ -4,10 +4,11 @@ from base64 import b64decode
 
 from spliceway.dialects import fields
 from spliceway.dialects.draft import Draft, unfit
+from spliceway.dialects.emulation import ask_for_json
 from spliceway.dialects.prompt import Format, Media, Part, Prompt, Text, Thought, ToolCall, ToolResult
-from spliceway.dialects.schemas import Closed
+from spliceway.dialects.schemas import Closed, parameters
 from spliceway.dialects.tail import NUDGE
-from spliceway.dialects.tools import Toolbox, arguments_object, parameters
+from spliceway.dialects.tools import Toolbox, arguments_object
 from spliceway.dialects.values import invalid, present
 from spliceway.wire import Json
 
@@ -15,15 +16,16 @@ from spliceway.wire import Json
 DEFAULT_LIMIT = 32_000
 MAX_STRICT_TOOLS = 20
 MAX_CACHE_MARKS = 4
-JSON_RULE = "Answer with one JSON object and nothing else: no code fence and no remark."
 
 
 def build(prompt: Prompt, draft: Draft) -> Json:
     toolbox = Toolbox(prompt, draft, search_filters=("allowed", "blocked"))
     system, messages = _conversation(prompt, toolbox, draft)
     form = None if draft.continues_text else prompt.format
-    if form and form.schema is None:
-        system.append({"type": "text", "text": JSON_RULE})
+    enforced = form and _format(form, draft)
+    if form and not enforced:
+        draft.emulated.schema = form.schema or {}
+        system.append({"type": "text", "text": ask_for_json(form.schema)})
         draft.note("asked for JSON in the system prompt")
     tools, choice = _tools(toolbox, draft), _choice(toolbox)
     if found := toolbox.search:
@@ -34,8 +36,6 @@ def build(prompt: Prompt, draft: Draft) -> Json:
     _mark_for_cache(draft, tools, system, messages)
     thinking, effort = _thinking(prompt, draft)
     user = prompt.shared.get("safety_identifier") or prompt.shared.get("user")
-    if any(not stop.strip() for stop in prompt.stop):
-        unfit("its API takes no stop sequence that is only whitespace")
     for name in prompt.shared.keys() & {"service_tier", "prompt_cache_retention"}:
         draft.note(f"left out {name}")
     if prompt.verbosity:
@@ -48,26 +48,26 @@ def build(prompt: Prompt, draft: Draft) -> Json:
         tool_choice=choice,
         stop_sequences=prompt.stop or None,
         thinking=thinking,
-        output_config=present(effort=effort, format=form and _format(form, draft)) or None,
+        output_config=present(effort=effort, format=enforced) or None,
         # Anthropic refuses an id that looks like an email address.
         metadata={"user_id": user} if user and "@" not in user and len(user) <= 256 else None,
     )
 
 
 def _conversation(prompt: Prompt, toolbox: Toolbox, draft: Draft) -> tuple[list[Json], list[Json]]:
-    """System turns move to the top, where they keep their authority on every model."""
+    """A system turn that is not at the top stays in place, for `adapt` to fit."""
     system: list[Json] = []
     messages: list[Json] = []
     for turn in prompt.turns:
         blocks = [block for part in turn.parts if (block := _block(part, toolbox, draft))]
-        if turn.role == "system":
+        if turn.role == "system" and any(block["type"] != "text" for block in blocks):
+            unfit("its API takes only text in a system prompt")
+        if turn.role == "system" and not messages:
             system += blocks
         elif messages and messages[-1]["role"] == turn.role:
             messages[-1]["content"] += blocks
         elif blocks:
             messages.append({"role": turn.role, "content": blocks})
-    if any(block["type"] != "text" for block in system):
-        unfit("its API takes only text in a system prompt")
     for message in messages:
         if message["role"] == "user" and len(message["content"]) > 1:
             message["content"].sort(key=lambda block: block["type"] != "tool_result")
@@ -122,20 +122,21 @@ def _source(part: Media) -> Json:
             invalid("file_data", "it is not base64")
     if part.kind == "file" and part.mime != "application/pdf":
         unfit("its API takes no files but PDF and text")
-    return {"type": "base64", "media_type": part.mime.replace("/jpg", "/jpeg"), "data": part.data}
+    return {"type": "base64", "media_type": part.true_mime.replace("/jpg", "/jpeg"), "data": part.data}
 
 
 def _tools(toolbox: Toolbox, draft: Draft) -> list[Json]:
     tools: list[Json] = []
     room = 0 if "schema" in draft.quirks.lacks else MAX_STRICT_TOOLS
     for tool in toolbox.functions:
-        schema, strict = parameters(tool), None
+        schema, strict = parameters(tool, draft), None
         if tool.strict:
             closed = Closed(schema)
             if room and not closed.loosened and not closed.impossible and "type" in closed.schema:
                 schema, strict, room = closed.schema, True, room - 1
             else:
-                draft.note("a tool's schema is not enforced")
+                draft.emulated.tool_schemas.setdefault(tool.name, schema)
+                draft.note("a tool's schema is checked by the proxy")
         described = present(name=tool.name, description=tool.description, input_schema=schema)
         tools.append(described | present(strict=strict, cache_control=tool.cache))
     return tools
@@ -158,12 +159,11 @@ def _format(form: Format, draft: Draft) -> Json | None:
     if form.schema is None:
         return None
     closed = Closed(form.schema)
-    if closed.impossible:
-        unfit("it cannot enforce a schema that is recursive or has open objects")
+    if closed.impossible or "schema" in draft.quirks.lacks or "output_config" in draft.without:
+        return None
     if closed.loosened:
-        if form.strict and not draft.holds_state:
-            unfit("it cannot enforce the bounds in a strict schema")
-        draft.note("the schema's bounds are described, not enforced")
+        draft.emulated.schema = form.schema
+        draft.note("the schema's bounds are described, and checked by the proxy")
     return {"type": "json_schema", "schema": closed.schema}
 
 

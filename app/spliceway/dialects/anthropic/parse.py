@@ -7,10 +7,11 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from spliceway.dialects import fields
+from spliceway.dialects.anthropic.system import tool_notice, without_billing_line
 from spliceway.dialects.fields import COUNT, OBJECT
 from spliceway.dialects.prompt import Choice, Format, Media, Prompt, Search, Text, Thought, Tool, ToolCall, ToolResult
 from spliceway.dialects.request import Request, read
-from spliceway.dialects.values import invalid
+from spliceway.dialects.values import dig, invalid
 from spliceway.wire import Json
 
 _HANDLED = fields.names(
@@ -47,6 +48,8 @@ class _Block(Struct, gc=False):
     source: _Source | str | None = None
     title: str | None = None
     context: str | None = None
+    tool: Any = None
+    cache_control: Json | None = None
 
 
 class _Message(Struct, gc=False):
@@ -90,7 +93,11 @@ _FORMAT = Decoder(_Format)
 
 def parse(request: Request) -> Prompt:
     prompt = Prompt()
-    prompt.add("system", _parts(prompt, read(request, "system", _SYSTEM) or []))
+    system = _parts(prompt, read(request, "system", _SYSTEM) or [])
+    if system and type(system[0]) is Text:
+        system[0].text = without_billing_line(system[0].text)
+    prompt.add("system", system)
+    prompt.cache = read(request, "cache_control", OBJECT)
     for message in read(request, "messages", _MESSAGES) or invalid("messages", "it must hold at least one message"):
         prompt.add(message.role, _parts(prompt, message.content, message.role))
     _add_tools(prompt, read(request, "tools", _TOOLS) or [], read(request, "tool_choice", _CHOICE))
@@ -119,11 +126,13 @@ def _parts(prompt: Prompt, content: str | list[_Block], role: str = "") -> list[
     for block in content:
         kind = block.type
         if kind == "text":
-            parts.append(Text(block.text))
+            parts.append(Text(block.text, block.cache_control))
         elif kind == "tool_use" and role == "assistant":
             parts.append(ToolCall(block.id, block.name, block.input or {}))
         elif kind == "tool_result" and role == "user":
-            parts.append(ToolResult(block.tool_use_id, _inner(prompt, block.content), bool(block.is_error)))
+            parts.append(
+                ToolResult(block.tool_use_id, _inner(prompt, block.content), bool(block.is_error), block.cache_control)
+            )
         elif kind in ("thinking", "redacted_thinking") and role == "assistant":
             parts.append(Thought(block.thinking, block.signature or block.data))
         elif kind in ("tool_use", "tool_result", "thinking", "redacted_thinking"):
@@ -156,6 +165,11 @@ def _rare(prompt: Prompt, block: _Block) -> list[Any]:
         return [Text(f"{block.title} ({source})"), *_inner(prompt, block.content)]
     if kind == "tool_reference":
         return [Text(f"The tool {block.tool_name} is available.")]
+    if kind in ("tool_addition", "tool_removal") and dig(block.tool, "type") == "tool_reference":
+        return [Text(tool_notice(kind, block.tool))]
+    if kind == "container_upload":
+        prompt.obstacles.append("the request names a file that only its provider holds")
+        return []
     if kind == "compaction" and isinstance(block.content, str):
         return [Text(block.content)]
     if is_hosted(kind):

@@ -147,6 +147,8 @@ class AnthropicWriter(Translator):
         return head | {"stop_reason": None, "stop_sequence": None, "usage": _usage(usage)}
 
     def _stop(self, ending: Ending) -> wire.Json:
+        if ending.stop_sequence is not None:
+            return {"stop_reason": "stop_sequence", "stop_sequence": ending.stop_sequence}
         if self.same_dialect and ending.native:
             return ending.native
         return {"stop_reason": _STOP_REASONS.get(ending.finish, "end_turn"), "stop_sequence": None}

@@ -4,7 +4,7 @@ from spliceway.config.target import Target
 from spliceway.dialects import fields, needs, search
 from spliceway.dialects.chat.adapt import adapt, forced_tool
 from spliceway.dialects.chat.build import build
-from spliceway.dialects.chat.parse import parse
+from spliceway.dialects.chat.parse import legacy_choice, parse
 from spliceway.dialects.chat.reader import ChatReader
 from spliceway.dialects.chat.writer import ChatWriter
 from spliceway.dialects.dialect import OPENAI_SIDE_PATHS, ClientDialect
@@ -36,6 +36,8 @@ class Chat(ClientDialect):
             return True
         effort = request.prompt().effort if foreign else request.get("reasoning_effort")
         off = effort == "none" and "none" in (quirks.efforts or ["none"])
+        if quirks.chat_tools == "without_effort":
+            return effort is not None and not off
         return not fields.allowed(quirks.chat_tools, quirks.reasons if effort is None else not off)
 
     def url(self, draft: Draft) -> str:
@@ -48,7 +50,7 @@ class Chat(ClientDialect):
         return needs.schema_of(request.get("response_format"))
 
     def forced_tool(self, request: Request) -> str | None:
-        return forced_tool(request.get("tool_choice"))
+        return forced_tool(request.get("tool_choice") or legacy_choice(request))
 
     def follows_tool_result(self, request: Request) -> bool:
         return bool(dig(request.get("messages"), -1, "role") == "tool")

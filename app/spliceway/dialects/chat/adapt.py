@@ -1,7 +1,11 @@
 """Edit a chat body, the client's own or a translated one, to suit the target's quirks."""
 
-from spliceway.dialects import fields, search
+from spliceway.dialects import emulation, fields, search
+from spliceway.dialects.chat import portable
+from spliceway.dialects.chat.build import answer_format, build
 from spliceway.dialects.chat.history import fit_history, history_of
+from spliceway.dialects.chat.order import instruct
+from spliceway.dialects.chat.parse import read_format
 from spliceway.dialects.draft import Draft
 from spliceway.dialects.tail import fit_tail
 from spliceway.dialects.values import dig
@@ -11,30 +15,30 @@ COMMON = fields.names(
     frequency_penalty presence_penalty logprobs top_logprobs logit_bias tools tool_choice parallel_tool_calls
     response_format reasoning_effort"""
 )
+MAX_STOPS = 4
 _OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 
 
 def adapt(draft: Draft) -> None:
-    if draft.quirks.plain and draft.own_request and not draft.rest and not draft.without:
+    if draft.quirks.plain and draft.own_request and not (draft.rest or draft.without or draft.ceiling):
         return
-    choice = draft.get("tool_choice")
-    forced = forced_tool(choice) is not None
+    if not draft.own_request and not draft.translated:
+        _make_portable(draft)
+    forced = forced_tool(draft.get("tool_choice"))
     if draft.continues_text:
         draft.fields.pop("response_format", None)
-    if not draft.own_request:
-        fields.check_needs(draft, forced=forced, schema=draft.mapping("response_format").get("type") == "json_schema")
-        _fit_tools(draft, choice)
     if draft.rest or not draft.own_request:
-        fit_tail(draft, history_of(draft), forced=forced)
+        fit_tail(draft, history_of(draft), forced=forced is not None)
     fit_history(draft)
+    if not draft.own_request:
+        _emulate(draft, forced)
     if draft.prefilled:
         if draft.quirks.prefill_flag:
             history_of(draft).edit(-1)[draft.quirks.prefill_flag] = True
         draft.fields.update(draft.quirks.prefill_fields)
     _fit_limit(draft)
-    quiet = _fit_reasoning(draft, forced)
-    common = COMMON | {"web_search_options"} if draft.dialect.name in draft.quirks.web_search else COMMON
-    fields.screen(draft, common.union(draft.quirks.prefill_fields) if draft.prefilled else common)
+    quiet = _fit_reasoning(draft, forced is not None and not (draft.emulation and draft.emulation.forced is not None))
+    fields.screen(draft, COMMON.union(_extra_fields(draft)))
     if quiet:
         for name, value in draft.quirks.no_reasoning.items():
             draft.fields[name] = draft.mapping(name) | value if isinstance(value, dict) else value
@@ -46,30 +50,66 @@ def forced_tool(choice: object) -> str | None:
     return str(dig(choice, "function", "name") or dig(choice, "custom", "name") or "")
 
 
+def _extra_fields(draft: Draft) -> list[str]:
+    quirks = draft.quirks
+    searches = draft.dialect.name in quirks.web_search
+    return [
+        *(quirks.prefill_fields if draft.prefilled else ()),
+        *["web_search_options"] * searches,
+        *["cache_control"] * quirks.cache_marks,
+    ]
+
+
+def _make_portable(draft: Draft) -> None:
+    """For a fallback that speaks the client's API."""
+    takes_functions = "functions" in draft.quirks.takes or not draft.other_vendor
+    if draft.filled("functions") and (not takes_functions or "functions" in draft.without):
+        draft.fields = build(draft.usable_prompt(), draft) | {"stream": draft.request.stream}
+        draft.emulated.rebuilt = True
+    elif draft.other_vendor:
+        _fit_tools(draft, draft.get("tool_choice"))
+        if dig(draft.get("response_format"), "json_schema", "strict") and not draft.continues_text:
+            draft.fields["response_format"] = answer_format(read_format(draft.request), draft)
+
+
 def _fit_tools(draft: Draft, choice: object) -> None:
-    if not draft.other_vendor:
+    tools = draft.objects("tools")
+    if not draft.native_tools and (dig(choice, "type") == "allowed_tools" or any("custom" in tool for tool in tools)):
+        # The neutral form has both as plain functions.
+        rebuilt = build(draft.usable_prompt(), draft)
+        draft.fields, draft.emulated.rebuilt = rebuilt | {"stream": draft.request.stream}, True
         return
-    if not draft.filled("tools"):
+    kept = [portable.tool(tool, draft) for tool in tools if "function" in tool or "custom" in tool]
+    if len(kept) < len(tools):
+        draft.note("left out a hosted tool")
+        if not kept and choice != "none" and any("search" in str(tool.get("type")) for tool in tools):
+            search.do_without(draft)
+        elif not kept and forced_tool(choice) is not None:
+            draft.object_to("a tool call is required, and it has none of the tools")
+    if not kept:
         for name in ("tools", "tool_choice", "parallel_tool_calls"):
             draft.fields.pop(name, None)
         return
+    draft.fields["tools"] = kept
     if choice == "any":
         draft.fields["tool_choice"] = "required"
-    if draft.translated:
-        return
-    tools = draft.objects("tools")
-    if not draft.native_tools and (dig(choice, "type") == "allowed_tools" or any("custom" in tool for tool in tools)):
-        draft.object_to("it takes neither custom tools nor `allowed_tools`")
-    kept = [tool for tool in tools if "function" in tool or "custom" in tool]
-    draft.fields["tools"] = [{key: tool[key] for key in tool if key != "cache_control"} for tool in kept]
-    if len(kept) < len(tools):
-        draft.note("left out a hosted tool")
-        if not kept:
-            if choice != "none" and any("search" in str(tool.get("type")) for tool in tools):
-                search.do_without(draft)
-            if choice not in (None, "auto", "none"):
-                draft.object_to("a tool call is required, and it has none of the tools")
-            _fit_tools(draft, None)
+
+
+def _emulate(draft: Draft, forced: str | None) -> None:
+    fields.check_tools(draft)
+    if fields.emulates_force(draft, forced):
+        draft.fields["tool_choice"] = "auto"
+        instruct(history_of(draft), emulation.ask_for_call(forced or ""))
+    form = draft.mapping("response_format")
+    if form.get("type") == "json_schema" and fields.emulates_schema(
+        draft, dig(form, "json_schema", "schema"), "response_format"
+    ):
+        del draft.fields["response_format"]
+        instruct(history_of(draft), emulation.ask_for_json(draft.emulated.schema))
+    stop = draft.get("stop")
+    too_many = isinstance(stop, list) and len(stop) > MAX_STOPS and (draft.translated or draft.other_vendor)
+    if stop and (too_many or "stop" in draft.quirks.refuses or "stop" in draft.without):
+        fields.emulate_stop(draft, draft.fields.pop("stop") and stop)
 
 
 def _fit_limit(draft: Draft) -> None:
@@ -90,6 +130,8 @@ def _fit_limit(draft: Draft) -> None:
 
 def _fit_reasoning(draft: Draft, forced: bool) -> bool:
     """Returns whether the target's own switch must turn reasoning off."""
+    if "thinking" in draft.refused:
+        draft.drop("reasoning_effort", "reasoning", "thinking")
     quirks, asked = draft.quirks, draft.get("reasoning_effort")
     needs_quiet = draft.prefilled or (forced and quirks.forced_tool == "without_reasoning")
     quiet = bool(quirks.no_reasoning) and (needs_quiet or (asked == "none" and not draft.own_request))

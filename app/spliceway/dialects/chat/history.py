@@ -7,6 +7,8 @@ from msgspec import Raw
 from msgspec.json import Decoder
 
 from spliceway.dialects import fields
+from spliceway.dialects.chat import portable
+from spliceway.dialects.chat.order import fit_order
 from spliceway.dialects.draft import Draft
 from spliceway.dialects.history import WHOLE, History, Outline
 from spliceway.dialects.prompt import media
@@ -17,9 +19,7 @@ from spliceway.wire import Json
 # Google's documented stand-in for the signature of a call that Gemini did not make.
 PLACEHOLDER = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
-_MESSAGE_KEYS = fields.names("role content name tool_calls tool_call_id function_call reasoning_content")
-_CALL_KEYS = fields.names("id type function custom extra_content")
-_NEEDS = {"image_url": "images", "file": "files", "input_audio": "audio"}
+_NEEDS = {"image_url": "images", "file": "files", "document_url": "files", "input_audio": "audio"}
 _EVERYTHING = Outline("messages", WHOLE)
 
 
@@ -43,10 +43,10 @@ def history_of(draft: Draft) -> History:
 
 def fit_history(draft: Draft) -> None:
     quirks, other_vendor = draft.quirks, draft.other_vendor
+    if other_vendor and not draft.translated:
+        _make_portable(draft, history_of(draft))
     if not draft.own_request:
         _fit_content(draft, history_of(draft))
-    if other_vendor and not draft.translated:
-        _keep_common(draft, history_of(draft))
     if quirks.refuses_in_messages:
         _drop_refused(draft, history_of(draft))
     if quirks.reasoning_history != "keep":
@@ -61,8 +61,8 @@ def fit_history(draft: Draft) -> None:
         _name_results(history_of(draft))
     if not quirks.developer_role:
         _rename_developer(history_of(draft))
-    if quirks.strict_order:
-        _fit_order(draft, history_of(draft))
+    if quirks.strict_order if draft.own_request else not quirks.late_system:
+        fit_order(draft, history_of(draft))
 
 
 def _fit_content(draft: Draft, history: History) -> None:
@@ -71,6 +71,8 @@ def _fit_content(draft: Draft, history: History) -> None:
         for place, part in enumerate(dicts(message.get("content"))):
             fields.check_lacks(draft, _NEEDS.get(str(part.get("type")), ""))
             fields.check_file(draft, dig(part, "file", "file_id"))
+            if isinstance(url := dig(part, "image_url", "url"), str) and url.startswith("data:image/"):
+                _correct_label(history, index, place, url)
             if kind != "file" and isinstance(data := dig(part, "file", "file_data"), str):
                 link, edited = media("file", data).link, dicts(history.edit(index)["content"])[place]
                 del edited["file"]
@@ -79,46 +81,25 @@ def _fit_content(draft: Draft, history: History) -> None:
             draft.object_to(f"the history names audio that only {draft.chain.state_holder} holds")
 
 
-def _keep_common(draft: Draft, history: History) -> None:
+def _correct_label(history: History, index: int, place: int, url: str) -> None:
+    start = media("image", url[:80])
+    if start.true_mime != start.mime:
+        dicts(history.edit(index)["content"])[place]["image_url"]["url"] = media("image", url).link
+
+
+def _make_portable(draft: Draft, history: History) -> None:
     for index, message in enumerate(history.turns):
-        if (common := _common(message)) != message:
+        if (common := portable.message(message, draft)) != message:
             edited = history.edit(index)
             edited.clear()
             edited.update(common)
 
 
-def _common(message: Json) -> Json:
-    """A copy, with only what every vendor takes."""
-    common = {key: value for key, value in message.items() if key in _MESSAGE_KEYS and value not in (None, [])}
-    if "content" in message or message.get("refusal"):
-        common["content"] = message.get("content") or message.get("refusal") or message["content"]
-    if isinstance(message.get("reasoning"), str):
-        common.setdefault("reasoning_content", message["reasoning"])
-    if parts := dicts(message.get("content")):
-        marks, thinking = ("cache_control", "prompt_cache_breakpoint"), ("thinking", "redacted_thinking")
-        parts = [_without(part, *marks) for part in parts if part.get("type") not in thinking]
-        # Several vendors take a list of parts from the user alone.
-        texts = [part.get("text") for part in parts]
-        plain = message.get("role") != "user" and all(isinstance(text, str) for text in texts)
-        common["content"] = "\n\n".join(map(str, texts)) if plain else parts
-    if calls := dicts(message.get("tool_calls")):
-        common["tool_calls"] = [
-            {key: _without(value, "parsed_arguments") for key, value in call.items() if key in _CALL_KEYS}
-            for call in calls
-        ]
-    return common
-
-
-def _without(value: Any, *keys: str) -> Any:
-    if isinstance(value, dict) and not value.keys().isdisjoint(keys):
-        return {key: inner for key, inner in value.items() if key not in keys}
-    return value
-
-
 def _drop_refused(draft: Draft, history: History) -> None:
     refused = draft.quirks.refuses_in_messages
     for index, seen in enumerate(history.turns):
-        if not seen.keys().isdisjoint(refused):
+        # A tool result's `name` is its function's, and is taken where a speaker's name is not.
+        if not seen.keys().isdisjoint(refused) and seen.get("role") != "tool":
             message = history.edit(index)
             if message.get("refusal") and not message.get("content"):
                 message["content"] = message["refusal"]
@@ -190,19 +171,3 @@ def _rename_developer(history: History) -> None:
     for index, message in enumerate(history.turns):
         if message.get("role") == "developer":
             history.edit(index)["role"] = "system"
-
-
-def _fit_order(draft: Draft, history: History) -> None:
-    order: list[int | Json] = []
-    previous = None
-    for index, message in enumerate(history.turns):
-        role = message.get("role")
-        if (previous == "tool" and role in ("user", "system")) or (previous == "assistant" and role == "system"):
-            if previous == "tool":
-                order.append({"role": "assistant", "content": "Noted."})
-            role = history.edit(index)["role"] = "user"
-            draft.note("adjusted the order of roles")
-        order.append(index)
-        previous = role
-    if len(order) > len(history.turns):
-        history.arrange(order)

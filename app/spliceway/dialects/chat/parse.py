@@ -26,7 +26,8 @@ from spliceway.wire import Json
 
 _HANDLED = fields.names(
     """model stream stream_options messages tools tool_choice parallel_tool_calls response_format max_tokens stop
-    max_completion_tokens reasoning_effort reasoning thinking verbosity continue_final_message add_generation_prompt"""
+    max_completion_tokens reasoning_effort reasoning thinking verbosity continue_final_message add_generation_prompt
+    functions function_call"""
 )
 
 
@@ -47,6 +48,8 @@ class _Part(Struct, gc=False):
     refusal: str | None = None
     image_url: _Image | str | None = None
     file: _File | None = None
+    document_url: str | None = None
+    document_name: str | None = None
     cache_control: Json | None = None
 
 
@@ -71,7 +74,7 @@ class _Message(Struct, gc=False):
     reasoning_content: str | None = None
     tool_calls: list[_Call] | None = None
     tool_call_id: str | None = None
-    function_call: Any = None
+    function_call: _Invocation | None = None
     audio: Any = None
     cache_control: Json | None = None
 
@@ -105,6 +108,8 @@ class _Format(Struct):
 
 _MESSAGES = Decoder(list[_Message])
 _TOOLS = Decoder(list[_Tool])
+_FUNCTIONS = Decoder(list[_Definition])
+_LEGACY_ID = "call_function"
 _FORMAT = Decoder(_Format)
 _STOP: Decoder[str | list[str]] = Decoder(str | list[str])
 
@@ -115,9 +120,12 @@ def parse(request: Request) -> Prompt:
         _add_message(prompt, message)
     for tool in read(request, "tools", _TOOLS) or ():
         _add_tool(prompt, tool)
-    _choose(prompt, request.get("tool_choice"))
-    prompt.parallel = read(request, "parallel_tool_calls", FLAG)
-    prompt.format = _format(read(request, "response_format", _FORMAT))
+    legacy = read(request, "functions", _FUNCTIONS) or ()
+    for function in legacy:
+        _add_tool(prompt, _Tool(function=function))
+    _choose(prompt, request.get("tool_choice") or legacy_choice(request))
+    prompt.parallel = False if legacy else read(request, "parallel_tool_calls", FLAG)
+    prompt.format = read_format(request)
     prompt.limit = fields.read_limit(request, "max_completion_tokens") or fields.read_limit(request, "max_tokens")
     stop = read(request, "stop", _STOP) or []
     prompt.stop = [stop] if isinstance(stop, str) else stop
@@ -135,8 +143,9 @@ def parse(request: Request) -> Prompt:
 
 def _add_message(prompt: Prompt, message: _Message) -> None:
     role, parts = message.role, _content(prompt, message.content)
-    if role == "function" or message.function_call:
-        prompt.obstacles.append("the history holds legacy function calls, which only chat takes")
+    if role == "function":
+        # Legacy calls have no ids. Each result answers the call before it, and `CallIds` tells the calls apart.
+        parts = [ToolResult(_LEGACY_ID, parts)]
     elif role == "tool":
         if message.tool_call_id is None:
             invalid("messages", "a tool message has no `tool_call_id`")
@@ -147,6 +156,8 @@ def _add_message(prompt: Prompt, message: _Message) -> None:
         if message.refusal:
             parts.append(Text(message.refusal))
         parts += map(_call, message.tool_calls or ())
+        if (legacy := message.function_call) and legacy.name:
+            parts.append(ToolCall(_LEGACY_ID, legacy.name, legacy.arguments or ""))
     elif message.name and role == "user" and parts and type(parts[0]) is Text:
         parts[0].text = f"{message.name}: {parts[0].text}"
     if message.cache_control and parts:
@@ -180,6 +191,8 @@ def _part(prompt: Prompt, part: _Part) -> Text | Media | None:
         if not part.file or not part.file.file_data:
             invalid("messages", "a file part has neither `file_data` nor `file_id`")
         return media("file", part.file.file_data, part.file.filename)
+    if part.type == "document_url" and part.document_url:
+        return media("file", part.document_url, part.document_name)
     if part.type in ("thinking", "redacted_thinking", "reasoning"):
         prompt.note("left out earlier reasoning")
     else:
@@ -230,7 +243,14 @@ def _choose(prompt: Prompt, choice: Any) -> None:
         invalid("tool_choice", "it must be `auto`, `none`, `required` or a named tool")
 
 
-def _format(form: _Format | None) -> Format | None:
+def legacy_choice(request: Request) -> Any:
+    """`function_call`, as the `tool_choice` that has replaced it."""
+    choice = request.get("function_call")
+    return {"type": "function", "function": choice} if isinstance(choice, dict) else choice
+
+
+def read_format(request: Request) -> Format | None:
+    form = read(request, "response_format", _FORMAT)
     if form is None or form.type == "text":
         return None
     if form.type == "json_object":

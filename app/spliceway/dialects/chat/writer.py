@@ -60,7 +60,7 @@ class ChatWriter(Translator):
         if self._citations:
             out += self._chunk({"annotations": self._citations})
         if not self._finished:
-            out += self._chunk({}, _finish(ending))
+            out += self._chunk({}, self._finish(ending))
         out += self.write_all(trailer)
         if self._last_usage is None and ending.usage:
             usage = self._withheld_usage if self.relaying and self._withheld_usage else _usage(ending.usage)
@@ -84,9 +84,14 @@ class ChatWriter(Translator):
             message["reasoning_content"] = reasoning
         if annotations := _annotations(frames):
             message["annotations"] = annotations
-        if calls:
+        if calls and self._legacy:
+            message["function_call"] = {
+                "name": self.as_client_knows(calls[0]).name,
+                "arguments": full_arguments(calls[0]),
+            }
+        elif calls:
             message["tool_calls"] = [_call(call, full_arguments(call)) for call in map(self.as_client_knows, calls)]
-        choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": _finish(ending)}
+        choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": self._finish(ending)}
         completion = {**self._identity("chat.completion"), "choices": [choice]}
         return wire.dumps({**completion, "usage": _usage(ending.usage)} if ending.usage else completion)
 
@@ -106,7 +111,21 @@ class ChatWriter(Translator):
         return self._chunk({"refusal": text})
 
     def call(self, call: Call, arguments: str, *, first: bool, last: bool) -> bytes:
+        if self._legacy:
+            # That form holds one call. The model will make any other when it has the first one's result.
+            function = {"name": call.name, "arguments": arguments} if first else {"arguments": arguments}
+            return b"" if call.index else self._chunk({"function_call": function})
         return self._chunk({"tool_calls": [_fragment(Fragment(call, arguments, first))]})
+
+    @property
+    def _legacy(self) -> bool:
+        """The client uses `functions`, which came before tools."""
+        return not self.native and "functions" in self.request.fields and not self.request.get("tools")
+
+    def _finish(self, ending: Ending) -> str:
+        if ending.finish == "tool_calls" and self._legacy:
+            return "function_call"
+        return ending.finish if ending.finish in _FINISHES else "length"
 
     def _identity(self, kind: str) -> wire.Json:
         self._created = self._created or int(self.clock())
@@ -138,7 +157,7 @@ class ChatWriter(Translator):
         choice["message"] = message = message | {
             key: value for key, value in delta.items() if not message.get(key) and value
         }
-        choice["finish_reason"] = _finish(ending) if renamed else reason
+        choice["finish_reason"] = self._finish(ending) if renamed else reason
         if flatten:
             _put_texts(message, frame)
         return wire.dumps(completion)
@@ -244,10 +263,6 @@ def _fragment(fragment: Fragment) -> wire.Json:
         return {"index": call.index, **_call(call, fragment.arguments)}
     kind, key = ("custom", "input") if call.custom else ("function", "arguments")
     return {"index": call.index, kind: {key: fragment.arguments}}
-
-
-def _finish(ending: Ending) -> str:
-    return ending.finish if ending.finish in _FINISHES else "length"
 
 
 def _usage(usage: Usage) -> wire.Json:

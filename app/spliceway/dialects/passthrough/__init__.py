@@ -28,7 +28,7 @@ class Passthrough(ClientDialect):
     def __init__(self, host: ClientDialect, path: str) -> None:
         self.path = self.health_path = path
         self.header_prefixes, self.estimator = host.header_prefixes, host.side_paths[path]
-        self._host = host
+        self._host, self._below_host = host, path.startswith(host.path)
 
     def read(self, id: str, body: bytes, headers: dict[str, str], content_type: bytes = b"") -> Request:
         if not content_type.lower().startswith(b"multipart/form-data"):
@@ -46,7 +46,7 @@ class Passthrough(ClientDialect):
     def upstream(
         self, request: Request, target: Target, dialects: Mapping[str, Dialect], without: frozenset[str]
     ) -> Dialect:
-        if self.path not in dialects[target.api].side_paths:
+        if not any(self.path in dialects[name].side_paths for name in (target.api, *target.apis)):
             unfit("its API has no such endpoint")
         return self
 
@@ -59,6 +59,13 @@ class Passthrough(ClientDialect):
     def adapt(self, draft: Draft) -> None:
         if self.path == EMBEDDINGS and not same_model(draft.target, draft.chain.requested):
             unfit("vectors from different models do not mix")
+        if self._below_host:
+            self._host.adapt_side_call(draft)
+
+    def url(self, draft: Draft) -> str:
+        return (
+            self._host.url(draft) + self.path.removeprefix(self._host.path) if self._below_host else super().url(draft)
+        )
 
     def headers(self, draft: Draft, passed: dict[str, str]) -> dict[str, str]:
         return self._host.headers(draft, passed)
@@ -67,7 +74,8 @@ class Passthrough(ClientDialect):
         request, model = draft.request, draft.target.model
         if (form := request.headers.get("content-type")) and (span := find_field(request.body, form, b"model")):
             return b"".join([request.body[: span.start], model.encode(), request.body[span.stop :]])
-        return wire.dumps(draft.fields | {"model": model})
+        # `params` are about generating, and an endpoint that counts or compacts would refuse them.
+        return wire.dumps(draft.fields | {"model": model}) if self._below_host else super().encode(draft)
 
     def error_body(self, error: ApiError) -> Json:
         return self._host.error_body(error)

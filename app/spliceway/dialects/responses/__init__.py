@@ -1,18 +1,26 @@
 """OpenAI Responses."""
 
-from spliceway.dialects import needs
+from spliceway.dialects import counting, needs
 from spliceway.dialects.dialect import OPENAI_SIDE_PATHS, ClientDialect
-from spliceway.dialects.draft import Draft
+from spliceway.dialects.draft import Draft, unfit
 from spliceway.dialects.request import Request
 from spliceway.dialects.responses.adapt import adapt, forced_tool
 from spliceway.dialects.responses.build import build
+from spliceway.dialects.responses.history import fit_history
 from spliceway.dialects.responses.parse import parse
 from spliceway.dialects.responses.reader import ResponsesReader
 from spliceway.dialects.responses.state import check_state
 from spliceway.dialects.responses.writer import ResponsesWriter
 from spliceway.dialects.values import dicts, dig
+from spliceway.wire import Json
 
 _CODEX_HEADERS = ("x-codex-", "x-openai-", "originator")
+_COMPACT = "/responses/compact"
+
+
+def _count(request: Request) -> Json:
+    tokens = counting.estimate(request, "instructions", "input", "tools")
+    return {"object": "response.input_tokens", "input_tokens": tokens}
 
 
 class Responses(ClientDialect):
@@ -22,7 +30,7 @@ class Responses(ClientDialect):
     parse, build, adapt = staticmethod(parse), staticmethod(build), staticmethod(adapt)
     check_state = staticmethod(check_state)
     header_prefixes = ("openai-", *_CODEX_HEADERS)
-    side_paths = OPENAI_SIDE_PATHS
+    side_paths = {**OPENAI_SIDE_PATHS, _COMPACT: None, "/responses/input_tokens": _count}  # noqa: RUF012
     requires_usage = True
     limit_fields = ("max_output_tokens",)
 
@@ -33,6 +41,13 @@ class Responses(ClientDialect):
         if not draft.holds_state:
             passed.pop("x-codex-turn-state", None)
         return passed
+
+    def adapt_side_call(self, draft: Draft) -> None:
+        if draft.dialect.path == _COMPACT and not draft.holds_state:
+            unfit(f"only {draft.chain.state_holder} could read a history that it has compacted")
+        check_state(draft)
+        if not draft.is_text("input"):
+            fit_history(draft)
 
     def schema(self, request: Request) -> object | None:
         return needs.schema_of(dig(request.get("text"), "format"))

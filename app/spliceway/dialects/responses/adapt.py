@@ -1,9 +1,9 @@
 """Edit a Responses body, the client's own or a translated one, to suit the target's quirks."""
 
-from spliceway.dialects import fields
+from spliceway.dialects import emulation, fields, turn_order
 from spliceway.dialects.draft import Draft
 from spliceway.dialects.responses.build import MIN_LIMIT, conversation
-from spliceway.dialects.responses.history import OUTLINE, fit_history, items_of
+from spliceway.dialects.responses.history import OUTLINE, fit_history, fit_late_system, items_of
 from spliceway.dialects.tail import fit_tail
 from spliceway.dialects.values import dicts, dig
 
@@ -22,7 +22,7 @@ def adapt(draft: Draft) -> None:
     if draft.continues_text:
         draft.nest("text", "format", None)
     if not draft.own_request:
-        fields.check_needs(draft, forced=forced, schema=dig(draft.get("text"), "format", "type") == "json_schema")
+        _emulate(draft, forced_tool(choice))
     if not draft.holds_state and not draft.translated:
         _drop_stateful_tools(draft, choice)
     if draft.rest and draft.is_text("input"):
@@ -33,6 +33,8 @@ def adapt(draft: Draft) -> None:
         # Some servers take an assistant turn only if it says what it is.
         for index in range(len(history.turns))[-2:] if draft.rest else ():
             history.edit(index).setdefault("type", "message")
+        if not draft.own_request and not draft.quirks.late_system:
+            fit_late_system(draft, history)
     fields.fit_limit(draft, "max_output_tokens", MIN_LIMIT)
     if fields.limit_too_high(draft, "max_output_tokens"):
         draft.drop("max_output_tokens")
@@ -44,6 +46,22 @@ def forced_tool(choice: object) -> str | None:
     if choice in (None, "auto", "none") or dig(choice, "mode") == "auto":
         return None
     return str(dig(choice, "name") or "") if dig(choice, "type") in ("function", "custom") else ""
+
+
+def _emulate(draft: Draft, forced: str | None) -> None:
+    fields.check_tools(draft)
+    rules = []
+    if fields.emulates_force(draft, forced):
+        draft.fields["tool_choice"] = "auto"
+        rules.append(emulation.ask_for_call(forced or ""))
+    form = draft.mapping("text").get("format")
+    if dig(form, "type") == "json_schema" and fields.emulates_schema(draft, dig(form, "schema"), "text.format"):
+        draft.nest("text", "format", None)
+        rules.append(emulation.ask_for_json(draft.emulated.schema))
+    if rules:
+        draft.fields["instructions"] = "\n\n".join(
+            filter(None, [turn_order.text_in(draft.get("instructions")), *rules])
+        )
 
 
 def _has_native_tools(draft: Draft) -> bool:
@@ -82,7 +100,7 @@ def _drop_stateful_tools(draft: Draft, choice: object) -> None:
 def _fit_reasoning(draft: Draft) -> None:
     asked = draft.mapping("reasoning").get("effort")
     effort = fields.nearest_effort(draft, asked)
-    if draft.quirks.efforts == [] and not draft.own_request:
+    if (draft.quirks.efforts == [] and not draft.own_request) or "thinking" in draft.refused:
         draft.drop("reasoning")
         if draft.get("include") == ["reasoning.encrypted_content"]:
             del draft.fields["include"]

@@ -15,13 +15,17 @@ MIN_LIMIT = 16
 
 def build(prompt: Prompt, draft: Draft) -> Json:
     if prompt.stop:
-        unfit("its API has no stop sequences")
+        fields.emulate_stop(draft, prompt.stop)
     reasons = fields.will_reason(draft, prompt.effort) and draft.quirks.efforts != []
     summary = "auto" if prompt.summary and reasons else None
     verbosity = prompt.verbosity if "verbosity" in draft.quirks.takes else None
     body = conversation(prompt, draft) | present(
         max_output_tokens=prompt.limit and max(prompt.limit, MIN_LIMIT),
-        text=present(format=prompt.format and _format(prompt.format, draft), verbosity=verbosity) or None,
+        text=present(
+            format=_format(prompt.format, draft) if prompt.format and not draft.continues_text else None,
+            verbosity=verbosity,
+        )
+        or None,
         reasoning=present(effort=prompt.effort, summary=summary) or None,
         include=["reasoning.encrypted_content"] if reasons and draft.request.dialect.keeps_seals else None,
         store=False,

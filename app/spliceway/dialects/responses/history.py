@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 from msgspec import Raw
 from msgspec.json import Decoder
 
-from spliceway.dialects import fields
+from spliceway.dialects import fields, turn_order
 from spliceway.dialects.draft import Draft
 from spliceway.dialects.history import History, Outline
 from spliceway.dialects.responses.parse import HOSTED_ITEMS
@@ -60,6 +60,19 @@ def fit_history(draft: Draft) -> None:
             _forget_id(history.edit(index))
     form = "nine" if draft.quirks.tool_ids == "nine" else "long"
     _fit_ids(history, CallIds(form, distinct=draft.translated or not draft.holds_state))
+
+
+def fit_late_system(draft: Draft, history: History) -> None:
+    """For a server that gives the input to a chat template."""
+    talk = [index for index, item in enumerate(history.turns) if item.get("role") not in turn_order.SYSTEM_ROLES]
+    for index in range(talk[0], len(history.turns)) if talk else ():
+        if history.turns[index].get("role") in turn_order.SYSTEM_ROLES and history.turns[index].get("type") in (
+            None,
+            "message",
+        ):
+            item = history.edit(index)
+            item.update(role="user", content=turn_order.as_users_words(item.get("content")))
+            draft.note(turn_order.NOTE)
 
 
 def _check_content(draft: Draft, history: History) -> None:

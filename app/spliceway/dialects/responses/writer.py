@@ -91,9 +91,16 @@ class ResponsesWriter(Translator):
         """Codex shows only the response's error, and the OpenAI SDKs raise only on one at the top level."""
         out = self._start(None)
         body = self.request.dialect.error_body(error)["error"]
-        kept = error.kind is Kind.CONTENT_FILTER or error.code in ("context_length_exceeded", "insufficient_quota")
+        kept = (error.cause and error.cause.kind is Kind.CONTENT_FILTER) or error.code in (
+            "context_length_exceeded",
+            "insufficient_quota",
+        )
         code = _ERROR_CODES.get(error.status, "server_error" if error.status >= 500 else "invalid_prompt")
-        inner = {"code": error.code if kept else code, "message": error.message}
+        inner = {
+            **((error.cause and error.cause.details) or {}),
+            "code": error.code if kept else code,
+            "message": error.message,
+        }
         response = {**(self._response or {}), "status": "failed", "error": inner}
         return out + self._emit([("response.failed", {"response": response, "error": body})])
 
@@ -140,7 +147,8 @@ class ResponsesWriter(Translator):
         return out + self._close([call.index], True) if last else out
 
     def insert(self, body: wire.Json) -> bytes:
-        out = self._begin(dict(body))
+        taken = any(item.body.get("id") == body.get("id") for item in self._items)
+        out = self._begin(body | {"id": f"{body.get('id')}_{len(self._items)}"} if taken else dict(body))
         item = self._open.pop(self._items[-1].body["id"])
         item.body, self._current = {**body, "id": item.body["id"]}, None
         return out + self._emit([("response.output_item.done", {"output_index": item.index, "item": item.body})])
@@ -239,6 +247,7 @@ class ResponsesWriter(Translator):
         return {
             **(self._response or {}),
             "model": self.source.model,
+            "store": False,
             "completed_at": None if reason else int(self.clock()),
             "status": "incomplete" if reason else "completed",
             "incomplete_details": {"reason": reason} if reason else None,

@@ -1,0 +1,78 @@
+"""The system prompt and later system messages, as the target takes them."""
+
+from typing import Any
+
+from spliceway.dialects import turn_order
+from spliceway.dialects.draft import Draft
+from spliceway.dialects.history import History
+from spliceway.dialects.values import dicts
+from spliceway.wire import Json
+
+BILLING_LINE = "x-anthropic-billing-header:"
+"""Claude Code opens its system prompt with this line, which holds a nonce. Only Anthropic reads it."""
+
+
+def without_billing_line(text: str) -> str:
+    return text.partition("\n")[2].lstrip("\n") if text.startswith(BILLING_LINE) else text
+
+
+def drop_billing_line(draft: Draft) -> None:
+    """Any other model's server would take it for a new prompt each time, and so never use its cache."""
+    raw = draft.fields.get("system")
+    if raw is None or "claude" in draft.target.model.lower() or draft.translated:
+        return
+    if BILLING_LINE.encode() in bytes(memoryview(raw)[:200]):
+        first, *others = _blocks(draft.get("system"))
+        text = without_billing_line(str(first.get("text")))
+        draft.fields["system"] = [first | {"text": text}] * bool(text) + others
+
+
+def instruct(draft: Draft, text: str) -> None:
+    draft.fields["system"] = [*_blocks(draft.get("system")), {"type": "text", "text": text}]
+
+
+def fit_late_messages(draft: Draft, history: History) -> None:
+    """A system message must follow a user turn, and be last or followed by the assistant's. So each waits for that."""
+    turns = history.turns
+    if not any(turn.get("role") == "system" for turn in turns):
+        return
+    order: list[int | Json] = []
+    waiting: list[Json] = []
+    for index, turn in enumerate([*turns, {"role": "assistant"}]):
+        if turn.get("role") == "system":
+            waiting += _blocks(history.edit(index).get("content"))
+            continue
+        if waiting and turn.get("role") == "assistant":
+            order += _place(draft, history, waiting, order[-1] if order else None)
+            waiting = []
+        order.append(index)
+    history.arrange(order[:-1])
+
+
+def _place(draft: Draft, history: History, blocks: list[Json], before: int | Json | None) -> list[Json]:
+    """The turns to add for some system blocks. `before` is the turn that they follow."""
+    user = before if isinstance(before, int) and history.turns[before].get("role") == "user" else None
+    if draft.quirks.late_system and user is not None:
+        return [{"role": "system", "content": blocks}]
+    draft.note(turn_order.NOTE)
+    words = {"type": "text", "text": turn_order.as_users_words([*map(_as_text, blocks)])}
+    words |= {"cache_control": blocks[-1]["cache_control"]} if blocks[-1].get("cache_control") else {}
+    if user is None:
+        return [{"role": "user", "content": [words]}]
+    turn = history.edit(user)
+    turn["content"] = [*_blocks(turn.get("content")), words]
+    return []
+
+
+def _as_text(block: Json) -> Json:
+    return {"text": tool_notice(block.get("type"), block.get("tool"))} if "tool" in block else block
+
+
+def tool_notice(kind: object, tool: Any) -> str:
+    """A `tool_addition` or `tool_removal` block, in words."""
+    name = tool.get("name") if isinstance(tool, dict) else ""
+    return f"The tool {name} is {'no longer' if kind == 'tool_removal' else 'now'} available."
+
+
+def _blocks(content: Any) -> list[Json]:
+    return [{"type": "text", "text": content}] * bool(content) if isinstance(content, str) else dicts(content)
