@@ -4,6 +4,7 @@ import pytest
 
 from spliceway.splice.resume import resume
 from spliceway.splice.seam import Seam, SeamError
+from spliceway.splice.sent_text import SentText
 
 OPENING = "Glaciers form where more snow falls than melts, year after year, for many centuries. "
 ANCHOR = "The weight of new layers presses the old snow into"
@@ -66,8 +67,6 @@ def test_joins(sent, new, released, step):
         pytest.param(SENT, " presses the old layers down until they become ice.", id="stops short of the cut"),
         pytest.param(SENT, " Ice is made by pressure, over hundreds of winters.", id="new sentence"),
         pytest.param(SENT, "I'm sorry, I lost my place.", id="apology"),
-        pytest.param(SENT, ANCHOR, id="only the anchor"),
-        pytest.param(SENT, ANCHOR + " \n", id="only white space after it"),
         pytest.param(SENT, "", id="nothing"),
         pytest.param(SENT, f"{ANCHOR}\n\n{ANCHOR}{REST}", id="anchor twice"),
         pytest.param(SENT, f"{ANCHOR} {ANCHOR}{REST}", id="anchor twice in a line"),
@@ -132,7 +131,6 @@ def test_a_prefill_joins(sent, new, released, step):
         (SENT + " the", "\n\nA glacier is a river of ice."),
         (SENT, "the old snow, the old snow"),
         (SENT + " ", REST[1:]),
-        (SENT, ""),
         (CODE, "Here is a class for a tank."),
         (CODE, "```python\nclass Vat:"),
         ("冰川是由积雪压实而成的，它会", "冰川是由多年的降雪形成的。"),
@@ -143,7 +141,6 @@ def test_an_ignored_prefill_is_refused(sent, new, step):
         join(sent, new, prefill=True, step=step)
 
 
-@pytest.mark.parametrize("prefill", [False, True])
 @pytest.mark.parametrize(
     ("sent", "finished"),
     [
@@ -161,27 +158,36 @@ def test_an_ignored_prefill_is_refused(sent, new, step):
         ("```\n# Done.", False),
     ],
 )
-def test_nothing_need_follow_a_finished_text_or_come_before_a_tool_call(sent, finished, prefill):
-    new = resume(sent, prefill=prefill).anchor
-    assert join(sent, new, prefill=prefill, tool_call=True) == ""
-    if finished:
-        assert join(sent, new, prefill=prefill) == ""
-    else:
-        with pytest.raises(SeamError):
-            join(sent, new, prefill=prefill)
-
-
-def test_a_tool_call_alone_does_not_finish_a_sentence():
-    assert join("I will look.", "", tool_call=True) == ""
-    with pytest.raises(SeamError):
-        join("I will lo", "", tool_call=True)
+def test_a_text_is_finished_if_it_ends_as_an_answer_could(sent, finished):
+    assert SentText(sent).finished is finished
 
 
 @pytest.mark.parametrize("prefill", [False, True])
-def test_the_head_is_held_for_a_few_words_only(prefill):
+@pytest.mark.parametrize("tool_call", [False, True])
+@pytest.mark.parametrize("sent", [SENT, SENT + REST])
+def test_a_continuation_that_adds_nothing_is_left_for_the_caller_to_judge(sent, tool_call, prefill):
+    assert join(sent, resume(sent, prefill=prefill).anchor, prefill=prefill, tool_call=tool_call) == ""
+
+
+def test_only_a_tool_call_excuses_a_missing_anchor():
+    assert join("I will look.", "", tool_call=True) == ""
+    with pytest.raises(SeamError):
+        join("I will look.", "")
+
+
+def test_a_reply_may_quote_the_briefing_but_not_the_instruction():
+    asked = resume(SENT, prefill=False, briefing="Your search found: dense blue ice, which then creeps downhill.\n\n")
+    assert Seam(SENT, asked).feed(f"{ANCHOR}{REST} Rocks") == f"{REST} Rocks"
+    with pytest.raises(SeamError):
+        Seam(SENT, asked).feed(f"{ANCHOR} ice. Start your reply with exactly these words: Ice")
+
+
+@pytest.mark.parametrize("prefill", [False, True])
+def test_the_head_is_held_only_until_the_next_sentence_proves_new(prefill):
     asked = resume(SENT, prefill=prefill)
     seam = Seam(SENT, asked)
-    assert seam.feed(asked.anchor + REST) == REST
+    assert seam.feed(asked.anchor + REST) == ""
+    assert seam.feed(" Rocks") == REST + " Rocks"
     assert seam.joined
 
 

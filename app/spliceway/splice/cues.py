@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 
+from spliceway.splice import script
 from spliceway.splice.restart import starts_over
 from spliceway.splice.sent_text import SentText, is_running
 
 LOOK = 48
 """How many characters of new text the cues need."""
 
-_CJK = "\u2e80"  # From here up, scripts put no space between words.
 _WORD = re.compile(r"\w+")
 _ASIDE = re.compile(
     r"\bhere(?:'s|’s| is| are) the (?:rest|remain|continu)"
@@ -29,6 +29,12 @@ _COURTESY = re.compile(
 # What a model puts between a preface and the text: a rule, a fence, a quote mark, a tag, an ellipsis.
 _DRESSING = re.compile(r"(?:\s|^---$|^(?:```|~~~)\w*$|\.\.\.|[…\"“«「]|\*\*|<\w+>)*+", re.MULTILINE)
 _SENTENCE = re.compile(r"\w[^\WA-Z\d_]+(?:['’]\w+)?[,!]?(?: [^\W_]+,?){2}")
+_FINAL_LETTERS = "ةךםןףץ"  # In Arabic and Hebrew, these end a word.
+# How a reply opens in some scripts that have no capital to give it away.
+_GREETING = re.compile(
+    r"(?:好的|当然|當然)(?:可以)?(?:！|[，。](?:以下|下面|我来|我來))|抱歉，|はい、|もちろんです|申し訳(?:ありません|ございません)"
+    r"|물론입니다|죄송합니다|(?:بالتأكيد|بالطبع|عذرًا|عذراً|בוודאי|ज़रूर)[!،,]"
+)
 _PLAIN_WORD = re.compile(r"[^\W\d_]{1,16}(?:[ ,:!'’]|$)")
 
 
@@ -100,20 +106,8 @@ def breaks_off(rest: str, cut: SentText) -> bool:
     dangling = re.search(r" (the|an|and)$", cut.line)
     if re.match(r"[ \t]*\n\s*\n|\n\d+\. ", rest):
         unclosed = cut.line.count("**") % 2 == 1
-        return bool(dangling) or unclosed or (is_running(cut.line) and cut.text[-1] != ",")
+        return bool(dangling) or unclosed or (is_running(cut.line) and cut.text[-1] not in script.COMMAS)
     return bool(dangling and re.match(r"\.(?:\s|$)" if dangling[1] == "and" else r"[.,](?:\s|$)", rest))
-
-
-def stutters(rest: str, anchor: str, cut: SentText) -> bool:
-    """Whether `rest` says the anchor again, where no refrain would."""
-    words = rest.lstrip()
-    if not cut.in_sentence or not words.startswith(anchor) or len(set(anchor)) < 8:
-        return False
-    if "\n" in rest[: len(rest) - len(words)]:
-        # The lines of a list can begin alike, and one can be the start of the next.
-        alike = f"\n{anchor[:12]}" in f"\n{cut.text[-2000 : -len(anchor)]}"
-        return not alike and not re.match(r"[^\w\n]*(?:\n|$)", words[len(anchor) :])
-    return anchor[0].isupper() and anchor[-1] != "," and "\n" not in anchor
 
 
 def continues_plainly(new: str, cut: SentText) -> bool:
@@ -159,9 +153,17 @@ def _glued(new: str, cut: SentText) -> bool:
     last, word = cut.text[-1], cut.line.split()[-1]
     if last in "“‘«(*/" or (last in "-–—" and len(word) > 1) or not word.strip("\"'(*"):
         return False
-    if re.match(r"#+ |\*\*\w|1\. \S", new) and last < _CJK:
-        return word[-2:].islower()
-    if new[0].isupper() and last < _CJK and _PLAIN_WORD.match(new):
+    if cut.in_sentence and _GREETING.match(new):
+        return True
+    if script.is_unspaced(last):
+        return bool(re.match(r"#+ ", new))
+    if re.match(r"#+ |\*\*\w|1\. \S", new):
+        return word[-2:].islower() or any(map(script.is_caseless, word[-2:]))
+    if script.is_caseless(new[0]) and not script.is_unspaced(new[0]):
+        after_a_word = len(word) > 3 and script.is_caseless(word[-2])
+        if last in _FINAL_LETTERS or (after_a_word and last in f"{script.STOPS}{script.COMMAS}:;؛"):
+            return True
+    if new[0].isupper() and last < "\u2e80" and _PLAIN_WORD.match(new):
         # A capital can follow a letter in a name such as JavaScript, but so can a new answer.
         return last.islower() or last in ",;:!?)" or bool(_SENTENCE.match(new) or _COURTESY.match(new))
-    return last.isalpha() and new[0].isalpha() and len(new) >= 12 and f" {new[:12]}" in cut.text[-400:]
+    return script.is_letter(last) and new[0].isalpha() and len(new) >= 12 and f" {new[:12]}" in cut.text[-400:]

@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from itertools import takewhile
 
+from spliceway.splice import script
 from spliceway.splice.sent_text import SentText, is_running
 
-_CLAUSE = r"[^.!?\n]{0,100}"
-_BREAK = re.compile(rf"(?:({_CLAUSE}:)[ \t]*|[ \t]*)\n\s*")
+_CLAUSE = rf"[^{script.STOPS}\n]{{0,100}}"
+_BREAK = re.compile(rf"(?:({_CLAUSE}[:：])[ \t]*|[ \t]*)\n\s*")
+_STOP = re.compile(rf"(?:[{script.STOPS}]\s+|[。！？])(?=\S)")
 _SAME_START = 24
 _WORDS = 12
 
@@ -20,9 +22,9 @@ def unsettled(rest: str, cut: SentText) -> bool:
     if not (found := _BREAK.match(rest)):
         return bool(re.fullmatch(_CLAUSE, rest))
     old, again = cut.text.lstrip(), rest[found.end() :]
-    if not old.startswith(again[:_SAME_START]):
+    if not script.head(old, _SAME_START).startswith(again[: len(script.head(old, _SAME_START))]):
         return False
-    return len(again.split()) <= _WORDS or (_announced(found, cut) and old.startswith(again[:-_SAME_START]))
+    return len(script.words(again)) <= _WORDS or (_announced(found, cut) and old.startswith(again[:-_SAME_START]))
 
 
 def without_replay(rest: str, cut: SentText) -> str:
@@ -32,7 +34,8 @@ def without_replay(rest: str, cut: SentText) -> str:
         return rest
     again = rest[found.end() :]
     same = sum(1 for _ in takewhile(bool, map(str.__eq__, again, cut.text.lstrip())))
-    ends = [stop.end() for stop in re.finditer(r"[.!?]\s+(?=\S)", again) if _SAME_START < stop.start() < same]
+    least = len(script.head(again, _SAME_START))
+    ends = [stop.end() for stop in _STOP.finditer(again) if least < stop.start() < same]
     return rest[: found.end()] + again[ends[-1] :] if ends and same - ends[-1] < 8 else rest
 
 
@@ -40,12 +43,12 @@ def starts_over(rest: str, cut: SentText) -> bool:
     """Whether `rest` is the answer from its start again, or nearly, where no chorus would begin."""
     old = cut.text.lstrip()
     if not (found := _BREAK.match(rest)):
-        same = rest.lstrip().startswith(old[: 2 * _SAME_START]) and len(set(old[:40])) >= 10
-        return same and old[0].isupper() and cut.in_prose and not cut.finished
+        same = rest.lstrip().startswith(script.head(old, 2 * _SAME_START)) and script.variety(old[:40]) >= 10
+        return same and script.may_open_sentence(old.lstrip("#*¿¡ ")[:1] or " ") and cut.in_prose and not cut.finished
     again = rest[found.end() :]
-    if not _would_show(cut) or not again.startswith(old[:_SAME_START]):
+    if not _would_show(cut) or not again.startswith(script.head(old, _SAME_START)):
         return False
-    pairs = list(zip(again.split()[:_WORDS], old[:400].split(), strict=False))
+    pairs = list(zip(script.words(again)[:_WORDS], script.words(old[:400]), strict=False))
     return sum(new == was for new, was in pairs) >= len(pairs) - 2
 
 
@@ -53,11 +56,11 @@ def retells(rest: str, anchor: str, cut: SentText) -> bool:
     """Whether the anchor and `rest` are the answer's first sentence again, with some of its first words left out."""
     head, found, _ = cut.text.lstrip()[: 4 * _SAME_START].partition(rest[: 2 * _SAME_START])
     retold = bool(found) and len(rest) >= 2 * _SAME_START and set(anchor.split()) < set(head.split())
-    return retold and anchor[0].isupper() and _would_show(cut)
+    return retold and script.may_open_sentence(anchor[0]) and _would_show(cut)
 
 
 def _announced(found: re.Match[str], cut: SentText) -> bool:
-    return bool(found[1]) or cut.text.endswith(":")
+    return bool(found[1]) or cut.text.endswith(script.COLONS)
 
 
 def _would_show(cut: SentText) -> bool:

@@ -23,7 +23,7 @@ _JSON_RULE = "The whole answer must be one JSON document, with no code fence and
 _SHORTEST = 4
 _SENTENCE_REACH = 240
 _BLOCK_REACH = 480
-_SENTENCE_START = re.compile(r"^|\n\s*|(?<=[^\d\s]{2}[.!?]) +(?=[^\Wa-z])|(?<=[。！？])")
+_SENTENCE_START = re.compile(r"^|\n\s*|(?<=[^\d\s]{2}[.!?؟۔।։።]) +(?=[^\Wa-z])|(?<=[。！？])")
 _LINE_START = re.compile(r"^(?=[^\n]*\S)", re.MULTILINE)
 _WORD_START = re.compile(r"(?<=[\s，、；])(?=\S)")
 
@@ -38,6 +38,8 @@ class Resume:
     """The user turn that follows it. None asks for a prefill."""
     anchor: str
     """The words that the model is asked to repeat. Empty for a prefill."""
+    briefing: str = ""
+    """What `instruction` begins with that is no part of its wording. The answer may well quote it."""
 
 
 def resume(
@@ -62,7 +64,7 @@ def resume(
     anchor = _anchor(cut)
     wording = _REWORDED if reworded else template or (_PROSE if cut.in_prose and "\n" not in anchor else _LINES)
     instruction = briefing + _format_rule(schema) + wording.replace("{anchor}", anchor)
-    return Resume(cut.text + cut.gap, instruction, anchor)
+    return Resume(cut.text + cut.gap, instruction, anchor, briefing)
 
 
 def _echo_would_show(text: str) -> bool:

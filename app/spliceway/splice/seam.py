@@ -6,7 +6,7 @@ after the cut, settles the white space between old and new, and releases them. d
 
 from __future__ import annotations
 
-from spliceway.splice import cues, restart
+from spliceway.splice import cues, repeats, restart, script, stutter, tables
 from spliceway.splice.align import Aligner, SeamError
 from spliceway.splice.resume import Resume
 from spliceway.splice.sent_text import SentText, open_fence, pair_surrogates
@@ -14,6 +14,7 @@ from spliceway.splice.sent_text import SentText, open_fence, pair_surrogates
 __all__ = ["Seam", "SeamError"]
 
 _HOLD = 2000  # The most text to hold after the cut: white space, or a quotation that has not closed.
+_STUCK = "the continuation repeats the last words but does not go on from them"
 _WRAPPED = "the continuation is wrapped in quotes or a fence"
 
 
@@ -29,6 +30,7 @@ class Seam:
         self._rest = ""
         self._closer = ""
         self._half = ""
+        self._next_look = 0
 
     def feed(self, text: str) -> str:
         """Take the next delta, and return what the client may now have."""
@@ -71,10 +73,11 @@ class Seam:
             if len(self._rest) > len(self._cut.gap) + _HOLD:
                 raise SeamError(_WRAPPED if self._closer else "the continuation is only white space")
             return ""
-        if self._asked and self._asked.anchor and not self._structured:
-            self._rest = restart.without_replay(self._rest, self._cut)
-        self._check(self._rest)
-        rest = self._after_half(self._after_gap(self._rest))
+        if (mended := self._mend(self._rest, ended)) is None:
+            # Each look reads all that is held. Looking less often as it grows keeps the total cost linear.
+            self._next_look = len(self._rest) * 9 // 8 - 8
+            return ""
+        rest = self._after_half(self._after_gap(mended))
         self.joined = True
         return rest + self._half
 
@@ -93,18 +96,36 @@ class Seam:
             self._closer = ""
 
     def _too_early(self) -> bool:
-        """Whether `_check` needs more text: its usual share, or enough to see a second anchor out."""
-        if not self._asked or not (anchor := self._asked.anchor):
+        """Whether `_check` needs more text: its usual share, or enough to see a stutter or a restart out."""
+        if not self._asked:
             return False
-        words = self._rest.lstrip()
-        needed = min(len(anchor) + 4, 300) if words.startswith(anchor[: len(words)]) else 0
-        return len(words) < max(needed, cues.LOOK) or restart.unsettled(self._rest, self._cut)
+        rest, anchor = self._rest, self._asked.anchor
+        if len(rest) < self._next_look:
+            return True
+        if anchor and (len(rest.lstrip()) < cues.LOOK or restart.unsettled(rest, self._cut)):
+            return True
+        return stutter.unsettled(rest, anchor, self._cut)
 
-    def _check(self, rest: str) -> None:
-        if not self._asked or self._asked.instruction is None:
-            return
+    def _mend(self, rest: str, ended: bool) -> str | None:
+        """Check `rest`, and drop what it says again. None asks for more text."""
+        if not self._asked:
+            return rest
         cut, anchor = self._cut, self._asked.anchor
-        before, _, after = self._asked.instruction.rpartition(anchor)
+        if anchor and not self._structured:
+            rest = restart.without_replay(rest, cut)
+        if self._asked.instruction is not None:
+            self._check(rest, self._asked.instruction.removeprefix(self._asked.briefing), anchor)
+        if self._structured:
+            return rest
+        if stutter.stutters(rest, anchor, cut):
+            raise SeamError(_STUCK)
+        mended = tables.without_second_header(rest, cut, ended=ended)
+        return mended and repeats.without_repeats(mended, cut, ended=ended)
+
+    def _check(self, rest: str, wording: str, anchor: str) -> None:
+        """Refuse what a model does only in reply to an instruction."""
+        cut = self._cut
+        before, _, after = wording.rpartition(anchor)
         if cues.echoes_marker(rest, cut, before, after):
             raise SeamError("the continuation echoes the instruction")
         if self._structured:
@@ -113,8 +134,8 @@ class Seam:
             raise SeamError("the continuation talks about the interruption")
         if restart.starts_over(rest, cut) or restart.retells(rest, anchor, cut):
             raise SeamError("the continuation starts the answer again")
-        if cues.stutters(rest, anchor, cut) or cues.breaks_off(rest, cut):
-            raise SeamError("the continuation repeats the last words but does not go on from them")
+        if cues.breaks_off(rest, cut):
+            raise SeamError(_STUCK)
 
     def _after_gap(self, rest: str) -> str:
         """Drop the white space that the client has already, which the model may have written differently."""
@@ -129,7 +150,7 @@ class Seam:
             if "\n" in space and wanted.startswith(had):
                 return wanted[len(had) :] + words
             # A line break serves as well as a space between JSON values, and before a sentence.
-            sentence = cut.in_prose and words[0].isupper() and not cut.text[-1].isalnum()
+            sentence = cut.in_prose and script.may_open_sentence(words[0]) and not cut.text[-1].isalnum()
             if self._structured or (sentence and space and not had):
                 return words
         elif "\n" in space and not cut.half:

@@ -7,6 +7,8 @@ import re
 from bisect import bisect_left
 from functools import cached_property
 
+from spliceway.splice import script
+
 _FENCE = re.compile(r"\n[ \t]*(`{3,}|~{3,})([^\n]*)")
 _CLOSING = re.compile(r"(?:[.!?…。！？؟।\U0001f300-\U0001faff]|```|~~~)[\"'”’»)\]*_」』）\ufe0f]*$")
 # A stop that ends no answer: in a table row, or after a list number, an initial or an abbreviation.
@@ -33,9 +35,14 @@ def open_fence(text: str) -> int | None:
     return opened.start() if opened else None
 
 
+def is_prose(line: str) -> bool:
+    """Whether `line` has none of the marks of code or of a table."""
+    return not _CODE_MARK.search(line)
+
+
 def is_running(line: str) -> bool:
     """Whether `line` is too long for a title or a verse, and no list item: those may end without a stop."""
-    return len(line.split()) > 14 and not re.match(r"\s*(?:[-*•]|\d+[.)]) ", line)
+    return len(script.words(line)) > 14 and not re.match(r"\s*(?:[-*•]|\d+[.)]) ", line)
 
 
 class SentText:
@@ -60,12 +67,14 @@ class SentText:
     @cached_property
     def in_prose(self) -> bool:
         """Whether the habits of sentences can be expected at the cut, as they cannot in code or a table."""
-        return not _CODE_MARK.search(self.line) and self.fence is None
+        return is_prose(self.line) and self.fence is None
 
     @cached_property
     def in_sentence(self) -> bool:
         """Whether the cut is in prose, after a word or a comma, with no line break sent."""
-        return (self.text[-1].isalnum() or self.text[-1] == ",") and "\n" not in self.gap and self.in_prose
+        last = self.text[-1]
+        goes_on = last.isalnum() or script.is_letter(last) or last in script.COMMAS
+        return goes_on and "\n" not in self.gap and self.in_prose
 
     @cached_property
     def is_json(self) -> bool:

@@ -1,0 +1,58 @@
+"""A model that says the last words before the cut a second time, where no refrain would."""
+
+from __future__ import annotations
+
+import re
+
+from spliceway.splice import script
+from spliceway.splice.sent_text import SentText
+
+_REACH = 300  # The longest stutter that is waited for.
+_PHRASE_WORDS = 4
+_CLAUSE_WORDS = 6
+
+
+def unsettled(rest: str, anchor: str, cut: SentText) -> bool:
+    """Whether `rest` has only repeated the end of the text so far, and must be seen out."""
+    words = rest.lstrip()
+    if len(words) >= _REACH:
+        return False
+    in_anchor = bool(anchor) and len(words) < len(anchor) + 4 and words.startswith(anchor[: len(words)])
+    return in_anchor or (cut.in_sentence and words in cut.line)
+
+
+def stutters(rest: str, anchor: str, cut: SentText) -> bool:
+    """`anchor` is "" for a prefill."""
+    if not cut.in_sentence:
+        return False
+    words = rest.lstrip()
+    space = rest[: len(rest) - len(words)]
+    if "\n" in space:
+        sentence = cut.line[script.sentence_starts(cut.line)[-1] :]
+        return _begins_the_line_again(words, anchor or sentence, cut)
+    if "\n" in anchor and words.startswith(anchor) and _is_varied(anchor):
+        return True
+    line = cut.line
+    said = next((line[at:] for at in range(len(line)) if words.startswith(line[at:])), "")
+    # Words that the text has repeated already may well come a third time.
+    if not said or not _is_varied(said) or said in cut.text[:-1]:
+        return False
+    count = len(script.words(said))
+    if said[-1] in script.COMMAS:
+        return count >= _CLAUSE_WORDS
+    opens_sentence = len(line) - len(said) in script.sentence_starts(line) and script.may_open_sentence(said[0])
+    # One word twice can be a name or an idiom, but not with no space between.
+    return (opens_sentence and (count > 1 or not space)) or (count >= _PHRASE_WORDS and script.variety(said) >= 8)
+
+
+def _is_varied(words: str) -> bool:
+    """Whether `words` are more than a chant, such as "la la la"."""
+    return script.variety(words) >= (8 if script.is_unspaced(words[-1]) else 6)
+
+
+def _begins_the_line_again(words: str, anchor: str, cut: SentText) -> bool:
+    if not words.startswith(anchor) or script.variety(anchor) < 8:
+        return False
+    # The lines of a list can begin alike, and one can be the start of the next.
+    alike = f"\n{anchor[:12]}" in f"\n{cut.text[-2000 : -len(anchor)]}"
+    return not alike and not re.match(r"[^\w\n]*(?:\n|$)", words[len(anchor) :])
