@@ -28,7 +28,18 @@ def _faithful(sent: str, rest: str, written: str, prefill: bool) -> bool:
     if prefill:
         written = sent.rstrip() + written.removeprefix(sent.rstrip())
     last_word = sent[len(sent.rstrip()) - len(sent.split()[-1]) :]
-    return _squeeze(written).endswith(_squeeze(last_word + rest))
+    ending = _squeeze(last_word + rest)
+    return _squeeze(written).endswith(ending) or _less_a_repeat(_squeeze(written), ending, _squeeze(sent + rest))
+
+
+def _less_a_repeat(written: str, ending: str, answer: str) -> bool:
+    """Whether `written` ends with `ending` but for one passage, which the answer has elsewhere."""
+    for kept in range(1, len(ending)):
+        head, tail = ending[:kept], ending[kept:]
+        _, found, dropped = written.removesuffix(tail).rpartition(head)
+        if written.endswith(tail) and found and dropped.strip() in answer:
+            return True
+    return False
 
 
 def _squeeze(text: str) -> str:

@@ -2,9 +2,9 @@
 # requires-python = ">=3.11"
 # dependencies = ["gguf", "huggingface_hub", "ml_dtypes", "numpy", "safetensors"]
 # ///
-"""Fetch two small chat models (SmolLM2, by Hugging Face, Apache-2.0) and write them as 8-bit GGUF files.
+"""Fetch small chat models (SmolLM2, by Hugging Face, Apache-2.0) and write them as 8-bit GGUF files.
 
-uv run bench/seam/models.py DIR
+uv run bench/seam/models.py DIR SmolLM2-360M-Instruct ...
 """
 
 import json
@@ -65,5 +65,5 @@ def convert(name: str, folder: Path) -> None:
 if __name__ == "__main__":
     target = Path(sys.argv[1])
     target.mkdir(parents=True, exist_ok=True)
-    for model in ("SmolLM2-135M-Instruct", "SmolLM2-360M-Instruct"):
+    for model in sys.argv[2:]:
         convert(model, target)

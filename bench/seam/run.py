@@ -2,7 +2,7 @@
 
     uv run python bench/seam/run.py DIR instruction|prefill|apis
 
-DIR keeps the two models, which are fetched on the first run. llama.cpp's llama-server must be installed.
+DIR keeps the models, which are fetched on the first run. llama.cpp's llama-server must be installed.
 """
 
 import argparse
@@ -18,13 +18,16 @@ from pathlib import Path
 
 import openai
 from judge import faults
-from servers import HOST, Tap, free_port, running
+from servers import HOST, Tap, answer_text, free_port, running
 
 HERE = Path(__file__).parent
-PRIMARY, FALLBACK = "SmolLM2-135M-Instruct", "SmolLM2-360M-Instruct"
+SIZES = ("135M", "360M", "1.7B")
+PRIMARY, FALLBACK = "primary-model", "fallback-model"
+ENGLISH_KINDS = ("", "prose", "code", "table")
+"""In other languages the smaller models write loops, so there the largest is the one that is killed."""
 # For each mode: the upstream APIs, whether prefill is allowed, and the number of prompts for each API.
 MODES = {
-    "instruction": (["chat"], False, 50),
+    "instruction": (["chat"], False, 60),
     "prefill": (["chat"], True, 20),
     "apis": (["chat", "responses", "anthropic"], True, 2),
 }
@@ -33,18 +36,28 @@ MODES = {
 @dataclass
 class Trial:
     api: str
+    kind: str
     prompt: str
     sent: str = ""
     rest: str = ""
-    written: str = ""
+    written: list[str] = field(default_factory=list)
+    """What the fallback wrote, each time that it was asked."""
     finish: str | None = None
     error: str | None = None
     faults: list[str] = field(default_factory=list)
 
 
-def llama(options: argparse.Namespace, model: str, port: int) -> AbstractContextManager[subprocess.Popen]:
-    command = [options.llama_server, "-m", f"{options.dir / model}.gguf", "--host", HOST, "--port", str(port)]
-    return running([*command, "-t", "1", "-c", "2048", "-np", "1"], f"http://{HOST}:{port}/health")
+def weights(options: argparse.Namespace, size: str) -> Path:
+    file = options.dir / f"SmolLM2-{size}-Instruct.gguf"
+    if not file.exists():
+        subprocess.run(["uv", "run", str(HERE / "models.py"), str(options.dir), file.stem], check=True)
+    return file
+
+
+def llama(options: argparse.Namespace, size: str, name: str, port: int) -> AbstractContextManager[subprocess.Popen]:
+    command = [options.llama_server, "-m", str(weights(options, size)), "--alias", name, "-c", "2048", "-np", "1"]
+    command += ["-t", str(options.threads), "--host", HOST, "--port", str(port)]
+    return running(command, f"http://{HOST}:{port}/health")
 
 
 def config(api: str, prefill: bool, primary: int, fallback: int) -> dict:
@@ -57,9 +70,9 @@ def config(api: str, prefill: bool, primary: int, fallback: int) -> dict:
     return {"provider": providers, "retry": {"max_retries": 0}, "health": {"enabled": False}}
 
 
-def ask(client: openai.OpenAI, trial: Trial, primary: subprocess.Popen, after: int, temperature: float) -> None:
+def ask(client: openai.OpenAI, trial: Trial, primary: subprocess.Popen, after: int, settings: dict) -> None:
     """Stream one answer, and send the primary SIGKILL once `after` deltas have arrived."""
-    request = {"messages": [{"role": "user", "content": trial.prompt}], "max_tokens": 112, "temperature": temperature}
+    request = {"messages": [{"role": "user", "content": trial.prompt}], **settings}
     try:
         with client.chat.completions.stream(model=f"first/{PRIMARY}", **request) as stream:
             for event in stream:
@@ -81,27 +94,31 @@ def ask(client: openai.OpenAI, trial: Trial, primary: subprocess.Popen, after: i
 
 def trials(options: argparse.Namespace, api: str, prefill: bool, prompts: list[str], fallback: int) -> Iterator[Trial]:
     rng, tap, first, port = random.Random(options.seed), Tap(fallback), free_port(), free_port()
+    settings = {"max_tokens": options.max_tokens, "temperature": options.temperature}
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "config.json")
         file.write_text(json.dumps(config(api, prefill, first, tap.port)))
         serve = [str(Path(sys.executable).with_name("spliceway")), "serve", "--config", str(file), "--port", str(port)]
         with running(serve, f"http://{HOST}:{port}/healthz"):
             client = openai.OpenAI(base_url=f"http://{HOST}:{port}/v1", api_key="none", max_retries=0)
-            for prompt in prompts:
+            for line in prompts:
+                kind, _, prompt = line.rpartition("\t")
+                size = options.primary or ("360M" if kind in ENGLISH_KINDS else "1.7B")
                 after = rng.randint(8, 60)
                 # An answer that ends before the kill is no trial: ask again, and kill sooner.
                 while True:
-                    trial = Trial(api, prompt)
+                    trial = Trial(api, kind or "prose", prompt)
                     tap.replies.clear()
-                    with llama(options, PRIMARY, first) as primary:
-                        ask(client, trial, primary, after, options.temperature)
+                    with llama(options, size, PRIMARY, first) as primary:
+                        ask(client, trial, primary, after, settings)
                     if tap.replies or trial.error or not (after := after // 2):
                         break
-                trial.written = tap.text()
+                trial.written = [answer_text(reply) for reply in tap.replies]
                 if not tap.replies:
                     trial.error = trial.error or "The fallback was not asked."
                 elif trial.finish:
-                    trial.faults = faults(trial.sent, trial.rest, trial.written, prefill=prefill)
+                    by_prefill = prefill and len(trial.written) == 1
+                    trial.faults = faults(trial.sent, trial.rest, trial.written[-1], prefill=by_prefill)
                 yield trial
 
 
@@ -110,33 +127,43 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("dir", type=Path)
     parser.add_argument("mode", choices=MODES)
     parser.add_argument("--llama-server", default="llama-server", help="the program's path")
-    parser.add_argument("--prompts", type=Path, default=HERE / "prompts.txt", help="one a line")
+    parser.add_argument("--prompts", type=Path, default=HERE / "prompts.txt", help="one a line: kind, tab, prompt")
     parser.add_argument("--count", type=int, help="how many prompts to use")
+    parser.add_argument("--primary", choices=SIZES, help="the model that is killed (default: by kind)")
+    parser.add_argument("--fallback", choices=SIZES, default="1.7B", help="the model that continues")
+    parser.add_argument("--threads", type=int, default=2, help="for each server; they take turns")
+    parser.add_argument("--max-tokens", type=int, default=112)
     parser.add_argument("--temperature", type=float, default=0)
     parser.add_argument("--seed", type=int, default=0, help="chooses where each answer is cut")
     parser.add_argument("--out", type=Path, help="write each trial here as a line of JSON")
     return parser.parse_args()
 
 
+def summary(name: str, done: list[Trial]) -> str:
+    joined = [trial for trial in done if trial.finish and not trial.error]
+    at_once, flagged = sum(len(trial.written) == 1 for trial in joined), sum(bool(trial.faults) for trial in joined)
+    return f"{name}: {len(joined)} of {len(done)} joined, {at_once} when first asked; {flagged} flagged as garbled"
+
+
 def main() -> None:
     options = arguments()
-    if not all((options.dir / f"{model}.gguf").exists() for model in (PRIMARY, FALLBACK)):
-        subprocess.run(["uv", "run", str(HERE / "models.py"), str(options.dir)], check=True)
     apis, prefill, count = MODES[options.mode]
-    prompts = options.prompts.read_text().splitlines()[: options.count or count]
+    prompts = options.prompts.read_text("utf-8").splitlines()[: options.count or count]
     done, fallback = [], free_port()
-    with llama(options, FALLBACK, fallback):
+    with llama(options, options.fallback, FALLBACK, fallback):
         for api in apis:
             for trial in trials(options, api, prefill, prompts, fallback):
                 done.append(trial)
                 outcome = "error" if trial.error else ", ".join(trial.faults) or trial.finish
                 print(f"{len(done):3} {outcome:8} {trial.sent[-50:]!r} + {trial.rest[:50]!r}", flush=True)
                 if options.out:
-                    options.out.write_text("".join(json.dumps(asdict(each)) + "\n" for each in done))
+                    options.out.write_text(
+                        "".join(json.dumps(asdict(each), ensure_ascii=False) + "\n" for each in done), "utf-8"
+                    )
+    for kind in sorted({trial.kind for trial in done}):
+        print(summary(kind, [trial for trial in done if trial.kind == kind]))
     for api in apis:
-        joined = [trial for trial in done if trial.api == api and trial.finish and not trial.error]
-        flagged = sum(bool(trial.faults) for trial in joined)
-        print(f"{api}: {len(joined)} of {len(prompts)} joined, {flagged} of them flagged as garbled")
+        print(summary(api, [trial for trial in done if trial.api == api]))
 
 
 if __name__ == "__main__":

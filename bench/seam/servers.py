@@ -42,36 +42,40 @@ def _answers(url: str) -> bool:
 
 
 class Tap(socketserver.ThreadingTCPServer):
-    """Passes bytes to and from a port unchanged, and keeps a copy of the replies."""
+    """Passes bytes to and from a port unchanged, and keeps a copy of each reply."""
 
     daemon_threads = True
 
     def __init__(self, port: int) -> None:
         super().__init__((HOST, 0), socketserver.BaseRequestHandler)
         self.port = self.server_address[1]
-        self.replies = bytearray()
+        self.replies: list[bytearray] = []
         self._upstream = (HOST, port)
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def finish_request(self, request: socket.socket, client_address: object) -> None:
         with suppress(OSError), socket.create_connection(self._upstream) as upstream:
+            reply = bytearray()
             while True:
                 source = select.select([request, upstream], [], [])[0][0]
                 if not (data := source.recv(65536)):
                     return
                 if source is upstream:
-                    self.replies += data
+                    reply += data
+                elif data.startswith(b"POST "):
+                    self.replies.append(reply := bytearray())
                 (request if source is upstream else upstream).sendall(data)
 
-    def text(self) -> str:
-        """The answer text in the recorded events, whichever of the three APIs they belong to."""
-        pieces = []
-        for line in re.findall(rb"^data: (\{.*\})$", self.replies, re.MULTILINE):
-            event = json.loads(line)
-            if event.get("choices"):
-                pieces.append(event["choices"][0]["delta"].get("content") or "")
-            elif event.get("type") == "response.output_text.delta":
-                pieces.append(event["delta"])
-            elif event.get("type") == "content_block_delta":
-                pieces.append(event["delta"].get("text", ""))
-        return "".join(pieces)
+
+def answer_text(reply: bytearray) -> str:
+    """The text in a recorded reply's events, whichever of the three APIs they belong to."""
+    pieces = []
+    for line in re.findall(rb"^data: (\{.*\})$", reply, re.MULTILINE):
+        event = json.loads(line)
+        if event.get("choices"):
+            pieces.append(event["choices"][0]["delta"].get("content") or "")
+        elif event.get("type") == "response.output_text.delta":
+            pieces.append(event["delta"])
+        elif event.get("type") == "content_block_delta":
+            pieces.append(event["delta"].get("text", ""))
+    return "".join(pieces)

@@ -184,6 +184,11 @@ def test_a_second_header_is_dropped(again, unsent, prefill):
     assert answer(rows.removesuffix(unsent), unsent + again + last, prefill) == rows + last
 
 
+def test_the_header_may_come_again_before_the_cut_row():
+    seam = Seam(TABLE, resume(TABLE, prefill=False))
+    assert seam.feed(HEADER + "| Heron | 180 cm |\n| Swan") + seam.end(tool_call=False) == "0 cm |\n| Swan"
+
+
 @pytest.mark.parametrize(
     "whole",
     [
@@ -228,6 +233,6 @@ def test_a_new_message_after_a_prefill_is_refused_with_no_capital_to_show_it(sen
 def test_a_sentence_or_row_that_never_ends_is_not_held_for_ever(sent, prefill):
     asked = resume(sent, prefill=prefill)
     seam = Seam(sent, asked)
-    released = [seam.feed(text) for text in [asked.anchor, *(f" n{number:03}" for number in range(210))]]
+    released = [seam.feed(text) for text in [asked.anchor, *(f" n{number:03}" for number in range(240))]]
     assert seam.joined
     assert "".join(released).startswith(" n000 n001")

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import re
 
-from spliceway.splice import cues
+from spliceway.splice import cues, tables
 from spliceway.splice.cues import LOOK
+from spliceway.splice.seam_error import SeamError
 from spliceway.splice.sent_text import SentText
 
 _PREFACE = 300  # The most text that may come before the repeated words.
 _PROOF = 14  # A shorter overlap can be chance.
 _LOST = "the continuation does not reach the cut"
-
-
-class SeamError(Exception):
-    """The new text does not join. The reason is a fixed phrase, safe to log."""
 
 
 class Aligner:
@@ -85,7 +82,8 @@ class Aligner:
         lead = new[: end - repeated]
         # By chance, a preface can end as the old text does just before the repeated words.
         leads = (new[: len(lead) + extra] for extra in range(min(repeated, 8)))
-        if len(lead) > _PREFACE or not (any(map(cues.is_preface, leads)) or cues.rewords(lead, repeated, cut)):
+        droppable = (cues.is_preface(each) or tables.is_header(each, cut) for each in leads)
+        if len(lead) > _PREFACE or not (any(droppable) or cues.rewords(lead, repeated, cut)):
             raise SeamError("the continuation rewrites the answer")
         if repeated < len(self._anchor) and not _steps_back(cut, repeated, introduced=bool(lead.strip())):
             raise SeamError("the continuation repeats too little to be placed")

@@ -42,7 +42,8 @@ def _lead(text: str, at: int) -> str:
 
 def _opens_a_sentence(lead: str, sentence: str) -> bool:
     after_label = lead.rstrip("* ").endswith(script.COLONS) or _MARKER.fullmatch(lead.lstrip())
-    return bool(after_label) or not lead.strip() or len(lead) in script.sentence_starts(lead + sentence)
+    end = lead[-20:]
+    return bool(after_label) or not lead.strip() or len(end) in script.sentence_starts(end + sentence[0])
 
 
 def _is_quoted(lead: str) -> bool:
@@ -86,5 +87,6 @@ def _is_parallel(lines: list[str], row: int, lead: str, new_lead: str) -> bool:
         return not all(line.startswith(indent) and _MARKER.match(line, len(indent)) for line in between)
     if _LABEL.match(lead) and _LABEL.match(new_lead):
         return True
-    same_place = len(script.sentence_starts(lead + "X")) == len(script.sentence_starts(new_lead + "X"))
-    return same_place and any(map(_HEADING.fullmatch, between))
+    if not any(map(_HEADING.fullmatch, between)):
+        return False
+    return len(script.sentence_starts(lead + "X")) == len(script.sentence_starts(new_lead + "X"))

@@ -8,10 +8,10 @@ from __future__ import annotations
 import re
 
 from spliceway.splice import refrains, script
-from spliceway.splice.align import SeamError
+from spliceway.splice.seam_error import SeamError
 from spliceway.splice.sent_text import SentText, is_prose
 
-_MEMORY = 20_000  # How far back to look for the earlier sentence.
+_MEMORY = 8000  # How far back to look for the earlier sentence.
 _SENTENCE = 400  # How long to wait for the end of a new sentence.
 _REPLAY = 1500  # The most text to hold while it repeats.
 _FEWEST_WORDS = 6  # A shorter sentence can come twice by chance.
@@ -86,6 +86,7 @@ def _said_before(text: str, start: int) -> int | None:
 def _drop(text: str, earlier: int, start: int, *, ended: bool) -> str | None:
     """`text` less the sentences from `start` on that have been said. The first of them was said at `earlier`."""
     before, kept = text[:start], text[start:]
+    gone: dict[str, int] = {}
     while True:
         end = script.sentence_break(kept, 0)
         dropped = len(text) - start - len(kept) + (end.end() if end else len(kept))
@@ -101,8 +102,10 @@ def _drop(text: str, earlier: int, start: int, *, ended: bool) -> str | None:
         if before.startswith(sentence, earlier):
             if not is_prose(sentence) or refrains.after_marker(kept, 0):
                 raise SeamError(_AGAIN)
+        elif sentence in gone:
+            earlier = gone[sentence]
         elif (other := _said_before(before + kept, start)) is not None:
-            earlier = other
+            earlier = gone[sentence] = other
         elif len(kept) >= _OWN_START and before.startswith(kept[:_OWN_START], earlier):
             # The replay goes on in other words.
             raise SeamError(_AGAIN)

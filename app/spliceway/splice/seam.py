@@ -7,8 +7,9 @@ after the cut, settles the white space between old and new, and releases them. d
 from __future__ import annotations
 
 from spliceway.splice import cues, repeats, restart, script, stutter, tables
-from spliceway.splice.align import Aligner, SeamError
+from spliceway.splice.align import Aligner
 from spliceway.splice.resume import Resume
+from spliceway.splice.seam_error import SeamError
 from spliceway.splice.sent_text import SentText, open_fence, pair_surrogates
 
 __all__ = ["Seam", "SeamError"]

@@ -6,9 +6,11 @@ import json
 import re
 from bisect import bisect_left
 from functools import cached_property
+from itertools import takewhile
 
 from spliceway.splice import script
 
+_TABLE_REACH = 20_000
 _FENCE = re.compile(r"\n[ \t]*(`{3,}|~{3,})([^\n]*)")
 _CLOSING = re.compile(r"(?:[.!?…。！？؟।\U0001f300-\U0001faff]|```|~~~)[\"'”’»)\]*_」』）\ufe0f]*$")
 # A stop that ends no answer: in a table row, or after a list number, an initial or an abbreviation.
@@ -63,6 +65,14 @@ class SentText:
     @cached_property
     def fence(self) -> int | None:
         return open_fence(self.text)
+
+    @cached_property
+    def table(self) -> list[str]:
+        """The rows above the last line, if that is part of a Markdown table."""
+        if "|" not in self.line or self.fence is not None:
+            return []
+        above = self.text[-_TABLE_REACH:].split("\n")[:-1]
+        return [*takewhile(lambda row: "|" in row, reversed(above))][::-1]
 
     @cached_property
     def in_prose(self) -> bool:

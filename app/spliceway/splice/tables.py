@@ -6,12 +6,10 @@ Two rows are read: the one that the first new text belongs to, and the next. Row
 from __future__ import annotations
 
 import re
-from itertools import takewhile
 
-from spliceway.splice.align import SeamError
+from spliceway.splice.seam_error import SeamError
 from spliceway.splice.sent_text import SentText
 
-_MEMORY = 20_000  # How far back to look for the table's header.
 _HOLD = 1000
 _RULE = re.compile(r"\|?(?::?-{3,}:?\|)+(?::?-{3,}:?)?")
 _AGAIN = "the continuation starts the table again"
@@ -21,8 +19,7 @@ def without_second_header(rest: str, cut: SentText, *, ended: bool) -> str | Non
     """`rest` less a header or header rule that its table already has, or None while it is too early to say."""
     if "|" not in cut.line or cut.fence is not None:
         return rest
-    *above, begun = cut.text[-_MEMORY:].split("\n")
-    table = [*takewhile(lambda row: "|" in row, reversed(above))][::-1]
+    table, begun = [*cut.table], cut.text[cut.text.rfind("\n") + 1 :]
     rows = (begun + rest).split("\n")
     waiting = not ended and len(rest) < _HOLD
     last = 1 if rest.partition("\n")[0].strip() else 2
@@ -42,6 +39,13 @@ def without_second_header(rest: str, cut: SentText, *, ended: bool) -> str | Non
             return rest
         table.append(row)
     return rest
+
+
+def is_header(lead: str, cut: SentText) -> bool:
+    """Whether `lead` is the header and rule of the cut table, which a model may give before the cut row."""
+    rows = lead.strip("| \n").split("\n")
+    header = _header(cut.table).strip("|")
+    return len(rows) == 2 and bool(header) and _bare(rows[0]).strip("|") == header and _is_rule(rows[1])
 
 
 def _bare(row: str) -> str:
