@@ -56,7 +56,7 @@ def weights(options: argparse.Namespace, size: str) -> Path:
 
 def llama(options: argparse.Namespace, size: str, name: str, port: int) -> AbstractContextManager[subprocess.Popen]:
     command = [options.llama_server, "-m", str(weights(options, size)), "--alias", name, "-c", "2048", "-np", "1"]
-    command += ["-t", str(options.threads), "--host", HOST, "--port", str(port)]
+    command += ["-t", str(options.threads), "--no-warmup", "--fit", "off", "--host", HOST, "--port", str(port)]
     return running(command, f"http://{HOST}:{port}/health")
 
 
@@ -94,7 +94,6 @@ def ask(client: openai.OpenAI, trial: Trial, primary: subprocess.Popen, after: i
 
 def trials(options: argparse.Namespace, api: str, prefill: bool, prompts: list[str], fallback: int) -> Iterator[Trial]:
     rng, tap, first, port = random.Random(options.seed), Tap(fallback), free_port(), free_port()
-    settings = {"max_tokens": options.max_tokens, "temperature": options.temperature}
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "config.json")
         file.write_text(json.dumps(config(api, prefill, first, tap.port)))
@@ -104,10 +103,11 @@ def trials(options: argparse.Namespace, api: str, prefill: bool, prompts: list[s
             for line in prompts:
                 kind, _, prompt = line.rpartition("\t")
                 size = options.primary or ("360M" if kind in ENGLISH_KINDS else "1.7B")
-                after = rng.randint(8, 60)
+                after = rng.randint(8, 48)
                 # An answer that ends before the kill is no trial: ask again, and kill sooner.
                 while True:
                     trial = Trial(api, kind or "prose", prompt)
+                    settings = {"max_tokens": after + options.more_tokens, "temperature": options.temperature}
                     tap.replies.clear()
                     with llama(options, size, PRIMARY, first) as primary:
                         ask(client, trial, primary, after, settings)
@@ -132,7 +132,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--primary", choices=SIZES, help="the model that is killed (default: by kind)")
     parser.add_argument("--fallback", choices=SIZES, default="1.7B", help="the model that continues")
     parser.add_argument("--threads", type=int, default=2, help="for each server; they take turns")
-    parser.add_argument("--max-tokens", type=int, default=112)
+    parser.add_argument("--more-tokens", type=int, default=56, help="how far the token limit lies past the cut")
     parser.add_argument("--temperature", type=float, default=0)
     parser.add_argument("--seed", type=int, default=0, help="chooses where each answer is cut")
     parser.add_argument("--out", type=Path, help="write each trial here as a line of JSON")

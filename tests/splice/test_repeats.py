@@ -184,9 +184,10 @@ def test_a_second_header_is_dropped(again, unsent, prefill):
     assert answer(rows.removesuffix(unsent), unsent + again + last, prefill) == rows + last
 
 
-def test_the_header_may_come_again_before_the_cut_row():
-    seam = Seam(TABLE, resume(TABLE, prefill=False))
-    assert seam.feed(HEADER + "| Heron | 180 cm |\n| Swan") + seam.end(tool_call=False) == "0 cm |\n| Swan"
+def test_the_header_may_come_again_before_the_cut_row_of_a_long_table():
+    sent = HEADER + "| Wren | 15 cm |\n" * 40 + "| Grey heron | 18"
+    seam = Seam(sent, resume(sent, prefill=False))
+    assert seam.feed(HEADER + "| Grey heron | 180 cm |\n| Swan") == "0 cm |\n| Swan"
 
 
 @pytest.mark.parametrize(

@@ -34,13 +34,27 @@ def test_no_prefill_where_its_echo_could_pass_for_the_answer_going_on(sent):
         ("Try:\n```py\nif a:\n    b(", "```py\nif a:\n    b("),
         ("x = 1\ndef f():\n    a = 1\n    b = ", "def f():\n    a = 1\n    b ="),
         ("Go. " + "la " * 500, "Go. " + "la " * 499 + "la"),
+        ("Birds:\n\n| Name |\n|---|\n| Wren |\n| Her", "| Name |\n|---|\n| Wren |\n| Her"),
+        ("هل هو سائل؟ نعم هو سا", "نعم هو سا"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_the_anchor_starts_a_sentence_line_or_block_and_occurs_once(sent, anchor):
     asked = resume(sent, prefill=False)
     assert (asked.partial, asked.anchor) == (sent, anchor)
     assert asked.instruction.endswith(anchor)
+
+
+def test_a_second_request_has_other_words_and_a_longer_anchor():
+    short = "One is odd. Two is ev"
+    assert resume(short, prefill=False, reworded=True).anchor == short
+
+    long = " ".join(f"Number {n} comes next." for n in range(100)) + " And th"
+    first, second = (resume(long, prefill=False, reworded=reworded) for reworded in (False, True))
+    assert first.anchor == "And th"
+    assert second.anchor == long[long.index("Number 90") :]
+    assert second.instruction.endswith("\n" + second.anchor)
+    assert second.instruction[:20] != first.instruction[:20]
 
 
 def test_the_anchor_stays_short_in_a_text_with_no_breaks():

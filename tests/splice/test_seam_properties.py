@@ -104,10 +104,11 @@ STRAYS = {
 }
 
 
+@pytest.mark.parametrize("reworded", [False, True])
 @pytest.mark.parametrize("kind", TEXTS)
-def test_a_model_that_follows_the_instruction_joins_at_every_cut(kind):
+def test_a_model_that_follows_the_instruction_joins_at_every_cut(kind, reworded):
     rng = random.Random(kind)
-    for sent, asked, _, rest in cuts(TEXTS[kind], rng):
+    for sent, asked, _, rest in cuts(TEXTS[kind], rng, reworded=reworded):
         assert splice(sent, asked, asked.anchor + rest, rng) == units(TEXTS[kind]), sent
 
 

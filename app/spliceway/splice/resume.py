@@ -6,7 +6,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from spliceway.splice.sent_text import SentText
+from spliceway.splice.sent_text import SentText, is_prose
 
 # The anchor comes last and bare. A closing quote would be copied, or make a cut word look whole.
 _PROSE = "Your answer was cut off. Write the rest of it. Start your reply with exactly these words: {anchor}"
@@ -15,8 +15,8 @@ _LINES = (
     "Start your reply with exactly this unfinished text, and write all that is missing:\n{anchor}"
 )
 _REWORDED = (
-    "Your last message stopped early. Go on to its end, and say nothing again that it has already said. "
-    "Begin by copying its last words exactly:\n{anchor}"
+    "Your last message stopped early. Write it out from the text below to its end. "
+    "Start your reply with exactly this text:\n{anchor}"
 )
 _JSON_RULE = "The whole answer must be one JSON document, with no code fence and no remark."
 
@@ -61,7 +61,7 @@ def resume(
         return None
     if prefill and not briefing and _echo_would_show(cut.text.lstrip()):
         return Resume(cut.text, None, "")
-    anchor = _anchor(cut)
+    anchor = _longer(_anchor(cut), cut) if reworded else _anchor(cut)
     wording = _REWORDED if reworded else template or (_PROSE if cut.in_prose and "\n" not in anchor else _LINES)
     instruction = briefing + _format_rule(schema) + wording.replace("{anchor}", anchor)
     return Resume(cut.text + cut.gap, instruction, anchor, briefing)
@@ -80,11 +80,30 @@ def _anchor(cut: SentText) -> str:
         return text.lstrip()
     if cut.fence is not None or cut.line[0].isspace():
         start = _block_start(cut, latest)
+    elif cut.table and 0 <= latest - (header := _table_start(cut)) <= _BLOCK_REACH:
+        # A model that is given a lone row takes it for a header, and rules it off.
+        start = header
     else:
         start = max(_starts(_SENTENCE_START, text, latest, _SENTENCE_REACH), default=None)
     if start is None:
         start = min(_starts(_WORD_START, text, latest, 40), default=max(0, latest - 24))
     return text[start:]
+
+
+def _longer(anchor: str, cut: SentText) -> str:
+    """`anchor` and what leads up to it. A model that has strayed keeps to a text better once it has copied more."""
+    text = cut.text
+    if len(text) <= _BLOCK_REACH:
+        return text.lstrip()
+    latest = len(text) - len(anchor)
+    starts = _starts(_SENTENCE_START, text, latest, _SENTENCE_REACH) if cut.in_prose else []
+    # Half of a code block or of a table would lead the model astray.
+    start = next((at for at in starts if all(map(is_prose, text[at:latest].split("\n")))), latest)
+    return text[start:]
+
+
+def _table_start(cut: SentText) -> int:
+    return cut.text.rfind("\n") - len("\n".join(cut.table))
 
 
 def _block_start(cut: SentText, latest: int) -> int | None:

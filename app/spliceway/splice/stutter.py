@@ -37,12 +37,17 @@ def stutters(rest: str, anchor: str, cut: SentText) -> bool:
     # Words that the text has repeated already may well come a third time.
     if not said or not _is_varied(said) or said in cut.text[:-1]:
         return False
-    count = len(script.words(said))
     if said[-1] in script.COMMAS:
-        return count >= _CLAUSE_WORDS
+        return _is_phrase(said, _CLAUSE_WORDS)
     opens_sentence = len(line) - len(said) in script.sentence_starts(line) and script.may_open_sentence(said[0])
     # One word twice can be a name or an idiom, but not with no space between.
-    return (opens_sentence and (count > 1 or not space)) or (count >= _PHRASE_WORDS and script.variety(said) >= 8)
+    return (opens_sentence and (len(script.words(said)) > 1 or not space)) or _is_phrase(said, _PHRASE_WORDS)
+
+
+def _is_phrase(text: str, fewest: int) -> bool:
+    """Whether `text` has at least `fewest` words, most of them different."""
+    words = script.words(text)
+    return len(words) >= fewest and 3 * len(set(words)) >= 2 * len(words) and script.variety(text) >= 8
 
 
 def _is_varied(words: str) -> bool:
