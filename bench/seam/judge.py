@@ -28,6 +28,8 @@ def _faithful(sent: str, rest: str, written: str, prefill: bool) -> bool:
     if prefill:
         written = sent.rstrip() + written.removeprefix(sent.rstrip())
     last_word = sent[len(sent.rstrip()) - len(sent.split()[-1]) :]
+    if last_word[0] >= "\u2e80":  # Chinese and Japanese have no spaces, so that was a whole paragraph.
+        last_word = last_word[-4:]
     ending = _squeeze(last_word + rest)
     return _squeeze(written).endswith(ending) or _less_a_repeat(_squeeze(written), ending, _squeeze(sent + rest))
 

@@ -169,6 +169,7 @@ def test_the_text_closes_up_round_a_dropped_sentence(sent, rest, whole, prefill)
         pytest.param(f"1. {FIRST}\n2. {SECOND[:20]}", f"{SECOND[20:]}\n3. {FIRST}\n4. {LAST}", id="a list item"),
         pytest.param(f"{FIRST} {SECOND} {THIRD}", f" {SECOND}" * 40 + f" {LAST}", id="a loop"),
         pytest.param(TABLE, "0 cm |\n|---|---|\n| Wren | 15 cm |\n", id="a rule, then old rows"),
+        pytest.param(f"{FIRST} Swar", " Swarms leave in May.", id="half a word twice"),
         pytest.param(TABLE, "0 cm |\n|---|---|", id="a rule, then nothing"),
         pytest.param(TABLE + "0 cm |\n|", "---|---|\n| Swan | 220 cm |", id="a rule whose first bar was sent"),
     ],
@@ -187,7 +188,7 @@ def test_a_second_header_is_dropped(again, unsent, prefill):
 def test_the_header_may_come_again_before_the_cut_row_of_a_long_table():
     sent = HEADER + "| Wren | 15 cm |\n" * 40 + "| Grey heron | 18"
     seam = Seam(sent, resume(sent, prefill=False))
-    assert seam.feed(HEADER + "| Grey heron | 180 cm |\n| Swan") == "0 cm |\n| Swan"
+    assert seam.feed(HEADER + "| Grey heron | 180 cm |\n| Swan") + seam.end(tool_call=False) == "0 cm |\n| Swan"
 
 
 @pytest.mark.parametrize(
@@ -203,6 +204,9 @@ def test_the_header_may_come_again_before_the_cut_row_of_a_long_table():
         pytest.param(f"- Colour tints. {NOTE}\n- Sound beeps. {NOTE}\n- Done.", id="items"),
         pytest.param(f"1. Colour\n   - {NOTE}\n2. Sound\n   - {NOTE}\n3. Done", id="nested items"),
         pytest.param(f"Yours:\n\n{FIRST} It are so.\n\nCorrected:\n\n{FIRST} It is so.", id="a corrected copy"),
+        pytest.param(
+            "Bora Bora is far. The Theory holds. धीरे धीरे चलो। 研究研究再说。두근두근 뛴다.", id="doubled words"
+        ),
         pytest.param("It rained all day. We read. It rained all day. We slept.", id="a short sentence"),
         pytest.param(f"{NOTE} {NOTE.replace('off', 'idle')} {LAST}", id="one word differs"),
         pytest.param(f"{HEADER}| {NOTE} | - |\n| {NOTE} | - |\n| - | - |\n", id="rows"),

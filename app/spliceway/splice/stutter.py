@@ -30,7 +30,7 @@ def stutters(rest: str, anchor: str, cut: SentText) -> bool:
     if "\n" in space:
         sentence = cut.line[script.sentence_starts(cut.line)[-1] :]
         return _begins_the_line_again(words, anchor or sentence, cut)
-    if "\n" in anchor and words.startswith(anchor) and _is_varied(anchor):
+    if "\n" in anchor and words.startswith(anchor) and script.variety(anchor) >= 8:
         return True
     line = cut.line
     said = next((line[at:] for at in range(len(line)) if words.startswith(line[at:])), "")
@@ -40,8 +40,9 @@ def stutters(rest: str, anchor: str, cut: SentText) -> bool:
     if said[-1] in script.COMMAS:
         return _is_phrase(said, _CLAUSE_WORDS)
     opens_sentence = len(line) - len(said) in script.sentence_starts(line) and script.may_open_sentence(said[0])
-    # One word twice can be a name or an idiom, but not with no space between.
-    return (opens_sentence and (len(script.words(said)) > 1 or not space)) or _is_phrase(said, _PHRASE_WORDS)
+    # One whole word twice can be a name or an idiom.
+    one_word = bool(space) and len(script.words(said)) == 1 and not script.is_letter(words[len(said) :][:1] or " ")
+    return (opens_sentence and not one_word) or _is_phrase(said, _PHRASE_WORDS)
 
 
 def _is_phrase(text: str, fewest: int) -> bool:
@@ -51,8 +52,10 @@ def _is_phrase(text: str, fewest: int) -> bool:
 
 
 def _is_varied(words: str) -> bool:
-    """Whether `words` are more than a chant, such as "la la la"."""
-    return script.variety(words) >= (8 if script.is_unspaced(words[-1]) else 6)
+    """Whether `words` are more than a chant, or the doubled syllables of which many Asian words are made."""
+    if script.is_unspaced(words[-1]):
+        return script.variety(words) >= 8
+    return len(set(words)) >= 4
 
 
 def _begins_the_line_again(words: str, anchor: str, cut: SentText) -> bool:
