@@ -10,7 +10,7 @@ from spliceway.config.providers import Resolved
 from spliceway.config.schema import Policy, Provider
 from tests.vendors.fitting import HI, request, send, target, unfit
 
-TOOLS = [{"type": "function", "function": {"name": "f", "parameters": {"type": "object"}}}]
+TOOLS = [{"type": "function", "function": {"name": "f", "parameters": {"type": "object", "properties": {}}}}]
 FORCED = {"tools": TOOLS, "tool_choice": "required"}
 SCHEMA = {"response_format": {"type": "json_schema", "json_schema": {"name": "s", "schema": {"type": "object"}}}}
 IMAGE = {"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}]}
@@ -179,27 +179,32 @@ def test_the_nearest_effort_that_the_model_takes_is_sent(to, asked, expected):
     assert body.get("reasoning_effort", body.get("reasoning", {}).get("effort")) == expected
 
 
+@pytest.mark.parametrize("to", ["mistral/codestral-latest", "moonshot/moonshot-v1-8k", "zai/glm-5"])
+def test_a_fallback_that_takes_no_images_is_skipped(to):
+    assert "images" in unfit(request("chat", **IMAGE), to)
+
+
 @pytest.mark.parametrize(
-    ("to", "given", "reason"),
+    ("to", "given", "emulated"),
     [
-        ("openai/gpt-5.2", STOP, "`stop`"),
-        ("openai/gpt-6.3-astra", STOP, "`stop`"),
-        ("azure/gpt-6-luna", STOP, "`stop`"),
-        ("bedrock/openai.gpt-6-luna", STOP, "`stop`"),
-        ("xai/grok-4-1-fast-non-reasoning", STOP, "`stop`"),
+        ("openai/gpt-5.2", STOP, "stop"),
+        ("openai/gpt-6.3-astra", STOP, "stop"),
+        ("azure/gpt-6-luna", STOP, "stop"),
+        ("bedrock/openai.gpt-6-luna", STOP, "stop"),
+        ("xai/grok-4-1-fast-non-reasoning", STOP, "stop"),
         ("anthropic/claude-sonnet-4-20250514", SCHEMA, "schema"),
         ("groq/llama-3.1-8b-instant", SCHEMA, "schema"),
-        ("mistral/codestral-latest", IMAGE, "images"),
         ("perplexity/perplexity/sonar", SCHEMA, "schema"),
         ("moonshot/kimi-k2.7-code", FORCED, "forced"),
-        ("moonshot/moonshot-v1-8k", IMAGE, "images"),
         ("zai/glm-5.3", FORCED, "forced"),
         ("zai/glm-5.3", SCHEMA, "schema"),
-        ("zai/glm-5", IMAGE, "images"),
     ],
 )
-def test_a_fallback_is_skipped_for_what_it_cannot_do(to, given, reason):
-    assert reason in unfit(request("chat", **given), to)
+def test_what_a_fallback_cannot_enforce_is_emulated(to, given, emulated):
+    sent = send(request("chat", **given), to)
+    assert getattr(sent.fitted.emulated, emulated) not in (None, [])
+    assert not {"stop", "response_format", "output_config", "text"} & sent.body.keys()
+    assert sent.body.get("tool_choice", "auto") == "auto"
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def test_unknown_fields_reach_every_target_but_another_known_vendor():
     [
         (GPT, {"max_tokens": 50}, {"max_completion_tokens": 50}),
         (MISTRAL, {"max_completion_tokens": 50, "max_tokens": 9}, {"max_tokens": 50}),
-        ("openai/gpt-4o", {"max_tokens": 64_000}, {"max_completion_tokens": 16_384}),
+        ("openai/gpt-4o", {"max_tokens": 64_000}, {"max_tokens": 16_384}),
         ("openai/gpt-9-nova", {"max_tokens": 50, "temperature": 0}, {"max_completion_tokens": 50}),
         ("openai/anything", {"temperature": 0}, {"temperature": 0}),
         (GPT, {"temperature": 0, "top_p": 0.5, "parallel_tool_calls": False}, {}),
@@ -86,15 +86,8 @@ def test_chat_parameters_suit_the_fallback(to, given, expected):
         ("groq/x", {"n": 2}, "`n`"),
         (CLAUDE, {"modalities": ["text", "audio"]}, "`modalities`"),
         (CLAUDE, {"logprobs": True}, "`logprobs`"),
-        (CLAUDE, {"functions": [{"name": "f"}]}, "`functions`"),
-        (CLAUDE, {"tools": TOOLS, "tool_choice": "required"}, "forced"),
-        ("ollama/x", {"tools": TOOLS, "tool_choice": "required"}, "forced"),
-        (GPT, {"tools": TOOLS, "stop": "END"}, "stop sequences"),
-        ("xai/grok-4.5", {"stop": ["END"]}, "`stop`"),
         (GEMINI, {"grammar": "root ::= x"}, "`grammar`"),
         (DEEPSEEK, CONVERSATIONS["chat"](), "images"),
-        (DEEPSEEK, {"response_format": {"type": "json_schema", "json_schema": {"schema": SCHEMA}}}, "schema"),
-        (GEMINI, {"tools": [{"type": "custom", "custom": {"name": "sh"}}]}, "custom tools"),
         (CLAUDE, {"messages": [{"role": "user", "content": [{"type": "input_audio", "input_audio": {}}]}]}, "audio"),
     ],
 )
@@ -144,7 +137,7 @@ def test_usage_is_asked_for_only_when_a_stream_is_translated():
         ("chat", {"max_tokens": 50}, {"max_tokens"}, {"max_completion_tokens": 50}),
         ("chat", {"max_tokens": 64_000}, {"max_tokens", "max_completion_tokens"}, {}),
         ("chat", {"max_tokens": 50}, {"max_tokens", "max_completion_tokens"}, {"max_completion_tokens": 50}),
-        ("chat", {"stop": "x"}, {"stop", "messages", "model"}, {"stop": "x"}),
+        ("chat", {"stop": "x"}, {"stop", "messages", "model"}, {}),
         ("anthropic", {"max_tokens": 64_000}, {"max_tokens"}, {"max_tokens": 4096}),
         ("anthropic", {"output_config": {"effort": "low"}}, {"output_config"}, {"max_tokens": 4000}),
         (

@@ -168,21 +168,21 @@ def test_a_schema_is_enforced_in_each_api():
 
 def test_what_claude_cannot_enforce_of_a_schema_is_never_lost_in_silence():
     bounded = {"type": "object", "x-note": 1, "properties": {"minimum": {"type": "integer", "minimum": 1}}}
-    assert "bounds" in unfit(request("chat", response_format=schema_format(bounded)), CLAUDE)
-    sent = send(request("chat", response_format=schema_format(bounded, strict=False)), CLAUDE)
+    sent = send(request("chat", response_format=schema_format(bounded)), CLAUDE)
     described = {"minimum": {"type": "integer", "description": 'Must satisfy {"minimum":1}'}}
     assert sent["output_config"]["format"]["schema"] == {
         "type": "object",
         "properties": described,
         "additionalProperties": False,
     }
-    assert sent.notes == ["the schema's bounds are described, not enforced"]
+    assert sent.fitted.emulated.schema == bounded
     either = {"type": "object", "properties": {"a": {"type": "object", "oneOf": [SCHEMA]}}}
     sent = send(request("chat", response_format=schema_format(either)), CLAUDE)
     assert sent["output_config"]["format"]["schema"]["properties"] == {"a": {"anyOf": [SCHEMA]}}
     for inner in ({"$ref": "#"}, {"type": "object", "additionalProperties": {"type": "string"}}):
         schema = {"type": "object", "properties": {"a": inner}}
-        assert "recursive" in unfit(request("chat", response_format=schema_format(schema)), CLAUDE)
+        sent = send(request("chat", response_format=schema_format(schema)), CLAUDE)
+        assert "output_config" not in sent and sent.fitted.emulated.schema == schema
     sent = send(request("chat", response_format={"type": "json_object"}), CLAUDE)
     assert "JSON" in sent["system"][0]["text"] and sent.notes
 

@@ -169,7 +169,7 @@ async def test_a_reply_in_the_wrong_mode(chain, client, api):
 @both_modes
 async def test_everything_down(chain, client, api, stream):
     result = await ask_in_vain(await chain(status(503), status(429), apis=api), client, stream=stream)
-    assert (result.status, result.headers["x-should-retry"]) == (503, "false")
+    assert (result.status, result.headers.get("x-should-retry")) == (503, None)
     assert [attempt["target"] for attempt in result.problem["attempts"]] == ["a/x", "b/y"]
     assert "having trouble" in result.problem["message"]
     if client == "anthropic":

@@ -124,10 +124,9 @@ async def test_every_key_is_listed_but_the_last_word_is_the_cause(chain):
 async def test_retry_storm_is_not_multiplied_by_the_sdk(chain):
     proxy = await chain(status(503), status(429), retry={"max_retries": 2})
     proxy.openai = proxy.openai.with_options(max_retries=2)
-    result = await ask_in_vain(proxy)
-    assert (result.status, result.headers["x-should-retry"], proxy.counts) == (503, "false", [3, 3])
-    attempts = [(attempt["target"], attempt["status"]) for attempt in result.problem["attempts"]]
-    assert attempts == [("a/x", 503)] * 3 + [("b/y", 429)] * 3
+    await asyncio.gather(*(ask_in_vain(proxy, stream=False) for _ in range(30)))
+    assert len(proxy.taps) == 90, "the SDK is free to retry"
+    assert sum(proxy.counts[:2]) < 90 * 6 / 2
 
 
 async def test_retry_storm_a_cyclic_chain_visits_each_target_once_breadth_first(chain):

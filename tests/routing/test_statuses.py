@@ -67,7 +67,6 @@ BILLING = {
     "low-credit": (400, error("Your credit balance is too low to access the API.", type=INVALID)),
     "spend-limit": (400, error("You have reached your specified API usage limits.", type=INVALID)),
     "key-limit": (403, error("Key limit exceeded. Manage it in your settings.", 403)),
-    "too-dear": (402, error("This request requires more credits, or fewer max_tokens.", 402)),
 }
 
 

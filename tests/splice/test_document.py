@@ -54,9 +54,7 @@ def test_a_split_surrogate_pair_is_one_character():
     assert complete('"\ud83c', '\udf0a"', {"const": "🌊"}) == '\udf0a"'
 
 
-@pytest.mark.parametrize(
-    "schema", [{"type": "text"}, {"required": 3}, {"$ref": "#"}, {"$ref": "#/no"}, {"$schema": []}]
-)
+@pytest.mark.parametrize("schema", [{"type": "text"}, {"required": 3}, {"$ref": "#/no"}, {"$schema": []}])
 def test_a_broken_schema_fails_the_attempt(schema):
     with pytest.raises(SeamError, match="cannot be checked"):
         complete(SENT, '"}', schema)

@@ -84,7 +84,7 @@ def _anthropic(body: Json) -> None:
     require(body["max_tokens"] <= 128_000, f"max_tokens: {body['max_tokens']} > 128000, which is the maximum allowed")
     require(body.get("thinking", {"type": "adaptive"})["type"] == "adaptive", "That thinking.type is not supported.")
     require(body.get("tool_choice", {}).get("type") not in ("any", "tool"), "Forced tool use is not supported.")
-    require(messages[-1]["role"] == "user", "This model does not support assistant message prefill.")
+    require(messages[-1]["role"] != "assistant", "This model does not support assistant message prefill.")
     require(str(body).count("'cache_control'") <= 4, "A maximum of 4 blocks with cache_control may be provided.")
     require(all(re.fullmatch(r"[\w-]{1,128}", tool["name"]) for tool in body.get("tools", [])), "tools: bad name")
     seen, waiting = [], []

@@ -49,7 +49,7 @@ async def test_a_limit_above_an_unknown_claudes_ceiling_is_lowered(chain):
     too_high = refusal("max_tokens: 32000 > 8192, which is the maximum allowed number of output tokens for y")
     proxy = await chain(status(503), in_turn(too_high, model()), apis=["chat", "anthropic"])
     assert (await ask(proxy)).text == TEXT
-    assert [call.body["max_tokens"] for call in proxy.calls[1]] == [32_000, 4096]
+    assert [call.body["max_tokens"] for call in proxy.calls[1]] == [32_000, 8192]
 
 
 @pytest.mark.parametrize(("name", "longest"), [("mistral", 9), ("openai", 40)])

@@ -43,7 +43,7 @@ def whole_ending(reader: Reader, buffer: OutputBuffer, transcript: Transcript, *
 def _check_emulation(emulated: Emulation, reader: Reader, buffer: OutputBuffer) -> None:
     """Whether the model has done what it could only be asked in words."""
     if (forced := emulated.forced) is not None:
-        called = [call.name for call in (*reader.calls, *reader.hosted.values())]
+        called = [call.name for call in reader.calls] + [call.name for call in reader.hosted.values()]
         if not called or (forced and set(called) != {forced}):
             raise Fault.of(Kind.UNUSABLE, "the model did not make the tool call that was required")
     for call in reader.calls:

@@ -10,7 +10,7 @@ _LIMIT_NAME = re.compile(
     r"max(imum)?[_ ]?(completion|output|new)?[_ ]?tokens|output tokens|(in|for) the (completion|output)"
 )
 _WINDOW = re.compile(
-    r"context (?:length|window|limit|size)\D{1,12}(\d+)(?! ?\+)|must be <= (\d+)\. given|\d \+ \d+ > (\d+)"
+    r"context (?:length|window|limit|size)\D{1,12}(\d+)(?!\d| ?\+)|must be <= (\d+)\. given|\d \+ \d+ > (\d+)"
 )
 _INPUT = re.compile(
     r"(\d+) (?:.?inputs?.? tokens|(?:tokens )?(?:in|from) (?:the|your) (?:input|messages|prompt))|(\d+) \+ \d+ >"

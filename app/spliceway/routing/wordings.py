@@ -54,7 +54,7 @@ WORDINGS = {
         [ ]too (long|large)
         |(exceed(s|ed|ing)?|(longer|greater|larger|more) than)
         [ ]((the|this|model's|model|available|max|maximum|allowed) )*
-        ((context|prompt|input|sequence) (window|limit|size|length|token)|token limit|max_model_len)
+        ((context|prompt|input|sequence) (window|limit|size|length|token)|token limit|max_model_len|model length)
         |(prompt|input)( length| tokens| token count)?( \S+)?( tokens\))? exceeds? |input token count .{0,40}exceeds
         |context (size|length|window) (has been |is |was )?exceeded|context length of only
         |\d+ tokens,? which exceeds|tokens \+ .max_new_tokens. must be|inputs. must have less than \d+ tokens

@@ -163,9 +163,8 @@ async def _tell(
     error: ApiError, dialect: ClientDialect, client: AsgiClient, record: Record, processor: Processor | None
 ) -> None:
     if not client.started:
-        reply = headers.of_reply(record, record.requested, error.cause and error.cause.headers) + headers.of_error(
-            error
-        )
+        upstream = error.cause.headers if error.cause else None
+        reply = headers.of_reply(record, record.requested, upstream) + headers.of_error(error)
         await client.respond(error.status, reply, wire.dumps(dialect.error_body(error)))
     elif processor and (event := processor.failure_event(error)):
         await client.finish(event)

@@ -79,7 +79,7 @@ class _LimitedProtocol(HttpToolsProtocol):
         self.waiting.pop(self.transport, None)
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         super().data_received(data)
         while self._declined is not None:
             data, self._declined = self._declined[0] + data[self._declined[1] :], None

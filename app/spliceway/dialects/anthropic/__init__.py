@@ -62,7 +62,8 @@ class Anthropic(ClientDialect):
     def headers(self, draft: Draft, passed: dict[str, str]) -> dict[str, str]:
         if draft.translated or "anthropic-version" not in passed:
             passed["anthropic-version"] = VERSION
-        if "beta" in draft.refused and passed.pop("anthropic-beta", None):
+        if "beta" in draft.refused and "anthropic-beta" in passed:
+            del passed["anthropic-beta"]
             draft.note("left out beta flags")
         return passed
 

@@ -41,8 +41,10 @@ def _call(call: Json) -> Json:
 
 
 def _part(part: Json, draft: Draft) -> Json:
-    kind, part = part.get("type"), _without(part, "prompt_cache_breakpoint")
-    part = part if draft.quirks.cache_marks else _without(part, "cache_control")
+    kind = part.get("type")
+    part = {key: value for key, value in part.items() if key != "prompt_cache_breakpoint"}
+    if not draft.quirks.cache_marks:
+        part.pop("cache_control", None)
     if kind == "image_url" and isinstance(part.get(kind), str):
         return part | {kind: {"url": part[kind]}}
     if kind in _PARTS or kind == draft.quirks.file_part:
