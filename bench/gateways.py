@@ -47,6 +47,8 @@ class Setup:
     config: Json = field(default_factory=dict)
     """More for the top of Spliceway's config."""
     env: dict[str, str] = field(default_factory=dict)
+    limits: tuple[str, ...] = ()
+    """Options for prlimit(1)."""
 
 
 @dataclass
@@ -187,6 +189,7 @@ async def running(kind: str, setup: Setup) -> AsyncIterator[Gateway]:
         gateway = LAUNCHERS[kind](setup, port, Path(name))
         gateway.origin, gateway.folder, gateway.started = f"http://127.0.0.1:{port}", Path(name), time.monotonic()
         pin = ["taskset", "-c", str(GATEWAY_CORE)] if setup.pinned else []
+        pin += ["prlimit", *setup.limits] if setup.limits else []
         env = _environment() | gateway.env | setup.env
         gateway.process = subprocess.Popen(
             [*pin, *gateway.command], stdout=log, stderr=log, cwd=name, env=env, start_new_session=True

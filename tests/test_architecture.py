@@ -119,4 +119,6 @@ def test_no_two_public_classes_share_a_name():
 @pytest.mark.parametrize(("folder", "other"), [("tests", "bench"), ("bench", "tests"), ("app/testkit", "spliceway")])
 def test_tests_and_benchmarks_share_only_the_testkit(folder, other):
     for path in (ROOT / folder).rglob("*.py"):
+        if not {".venv", "node_modules"}.isdisjoint(path.relative_to(ROOT).parts):
+            continue
         assert not any(within(each, other) for each in imports(list(ast.walk(ast.parse(path.read_text()))))), path

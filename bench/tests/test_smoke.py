@@ -8,9 +8,10 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks 
 
 
 async def test_the_benchmarks_get_right_answers_and_refuse_a_wrong_one():
-    from bench import chart, load, outage, scale, upstream, workloads  # noqa: F401
+    from bench import chart, load, scale, upstream, workloads  # noqa: F401
     from bench.faults.__main__ import CASES  # noqa: F401
     from bench.gateways import Setup, Target, running
+    from bench.outage.__main__ import PARTS  # noqa: F401
 
     with upstream.serving() as origin:
         chains = {api: [Target(f"{origin}/v1", {"api": api})] for api in upstream.PATHS}

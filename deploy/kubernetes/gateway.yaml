@@ -52,7 +52,11 @@ spec:
             - {name: SPLICEWAY_CONFIG, value: /etc/spliceway/spliceway.yaml}
             - {name: SPLICEWAY_API_KEYS_FILE, value: /run/secrets/clients/keys}
             - {name: SPLICEWAY_GRACE, value: "120"}
-            - {name: SPLICEWAY_MAX_TOTAL_BODY, value: "268435456"}
+            # These keep it inside its memory limit, whatever clients and upstreams send. docs/deployment.md has the sum.
+            - {name: SPLICEWAY_MAX_REQUESTS, value: "4000"}
+            - {name: SPLICEWAY_MAX_BODY, value: "33554432"}
+            - {name: SPLICEWAY_MAX_TOTAL_BODY, value: "134217728"}
+            - {name: SPLICEWAY_MAX_TOTAL_HELD, value: "268435456"}
             - name: VALKEY_PASSWORD
               valueFrom:
                 secretKeyRef: {name: spliceway-valkey, key: password}

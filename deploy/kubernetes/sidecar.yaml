@@ -39,7 +39,11 @@ spec:
           env:
             - {name: SPLICEWAY_HOST, value: 127.0.0.1}
             - {name: SPLICEWAY_CONFIG, value: /etc/spliceway/spliceway.yaml}
-            - {name: SPLICEWAY_MAX_TOTAL_BODY, value: "134217728"}
+            # These keep it inside its memory limit, whatever clients and upstreams send. docs/deployment.md has the sum.
+            - {name: SPLICEWAY_MAX_REQUESTS, value: "1000"}
+            - {name: SPLICEWAY_MAX_BODY, value: "16777216"}
+            - {name: SPLICEWAY_MAX_TOTAL_BODY, value: "67108864"}
+            - {name: SPLICEWAY_MAX_TOTAL_HELD, value: "134217728"}
           # The kubelet sends HTTP probes to the pod's address, so it cannot reach loopback that way.
           startupProbe:
             exec: {command: [spliceway, probe, --ready]}

@@ -1,4 +1,4 @@
-# Where the replicas of gateway.yaml share cooldowns. It keeps nothing on disk, and losing it fails no request.
+# Where the replicas of gateway.yaml share cooldowns and Responses items. It keeps nothing on disk.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -20,7 +20,7 @@ spec:
       containers:
         - name: valkey
           image: valkey/valkey:9.0-alpine
-          command: [valkey-server, --save, "", --maxmemory, 32mb, --maxmemory-policy, allkeys-lru, --requirepass, $(VALKEY_PASSWORD)]
+          command: [valkey-server, --save, "", --maxmemory, 128mb, --maxmemory-policy, volatile-lru, --requirepass, $(VALKEY_PASSWORD)]
           env:
             - name: VALKEY_PASSWORD
               valueFrom:
@@ -31,7 +31,7 @@ spec:
             tcpSocket: {port: valkey}
           resources:
             requests: {cpu: 10m, memory: 32Mi}
-            limits: {memory: 128Mi}
+            limits: {memory: 256Mi}
           securityContext:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false

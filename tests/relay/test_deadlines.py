@@ -11,8 +11,8 @@ def expiry(deadlines, expired, each_second=lambda now: None):
         each_second(now)
         if deadlines.due <= now:
             deadlines.tick(now)
-        if expired:
-            return now, expired.pop()
+        if expired and (limit := expired.pop()) != "silence":
+            return now, limit
     return None
 
 
@@ -49,3 +49,8 @@ def test_the_last_resort_replaces_the_limit():
     deadlines, expired = make()
     deadlines.extend()
     assert expiry(deadlines, expired) == (600, "first_token")
+
+
+def test_time_that_the_process_lost_does_not_count():
+    deadlines, expired = make()
+    assert expiry(deadlines, expired, lambda now: now == 100 and deadlines.postpone(50, now)) == (170, "first_token")

@@ -6,6 +6,7 @@ import signal
 from contextlib import suppress
 
 import pytest
+from redis.asyncio import Redis as Client
 
 from testkit.answer import TEXT
 from testkit.scripts import cut, model, status
@@ -80,14 +81,26 @@ async def test_an_outage_and_its_end_reach_every_replica(cluster):
     await until(lambda: all(state(other) == "closed" for other in others))
 
 
-async def test_a_spliced_response_is_known_to_every_replica(cluster):
-    first, second = await cluster(2)
+async def test_a_spliced_response_and_its_items_are_known_to_a_replica_that_starts_later(cluster, redis):
+    [first] = await cluster(1)
     cluster.primary.script = cut()
     response = (await ask(first, "responses")).final
-    reference = {"type": "item_reference", "id": response.output[0].id}
-    await until(lambda: reference["id"] in second.server.services.store.responses)
-    for fields in ({"previous_response_id": response.id}, {"input": [reference]}):
-        assert "resend" in (await ask_in_vain(second, "responses", **fields)).problem["message"].lower()
+    [second] = await cluster(1)
+    refused = await ask_in_vain(second, "responses", previous_response_id=response.id)
+    assert refused.problem["code"] == "previous_response_not_found"
+    reference, cluster.fallback.script = {"type": "item_reference", "id": response.output[0].id}, model("More.")
+    await ask(second, "responses", input=[reference, {"role": "user", "content": "And then?"}])
+    assert cluster.fallback.calls[-1].turns[0] == ("assistant", TEXT)
+    async with Client.from_url(redis.url) as client:
+        assert all([await client.ttl(key) > 0 for key in await client.keys()])
+
+
+async def test_nothing_of_an_answer_is_stored_if_the_client_says_so(cluster, redis):
+    [first] = await cluster(1)
+    await ask(first, "responses", store=False)
+    await cluster(1)
+    async with Client.from_url(redis.url) as client:
+        assert await client.keys("spliceway:item:*") == []
 
 
 async def test_a_frozen_redis_fails_no_request(cluster, redis):
@@ -95,6 +108,7 @@ async def test_a_frozen_redis_fails_no_request(cluster, redis):
     redis.process.send_signal(signal.SIGSTOP)
     assert [(await ask(replica)).text for replica in replicas * 2] == [TEXT] * 4
     assert len(cluster.primary.calls) == 2
+    assert (await ask_in_vain(replicas[0], "responses", previous_response_id="resp_1")).status == 503
 
 
 async def test_a_killed_redis_fails_no_request_and_is_used_again_when_it_is_back(cluster, redis):

@@ -74,3 +74,9 @@ def test_space_that_json_does_not_allow_is_dropped_after_a_document():
 def test_a_continued_document_may_not_repeat_a_key():
     with pytest.raises(SeamError):
         complete('{"a": 1,', '"a": 1, "b": 2}', {})
+
+
+def test_a_pattern_may_use_a_unicode_class():
+    assert complete('"Zo', 'ë"', {"pattern": r"^\p{L}+$"}) == 'ë"'
+    with pytest.raises(SeamError, match="does not fit"):
+        complete('"' + "word " * 40, '!"', {"pattern": r"^(\w+\s?)*$"})

@@ -58,6 +58,8 @@ class Settings(BaseSettings):
     """Bytes of an upstream error body that are read."""
     max_held: PositiveInt = 128 * MIB
     """Bytes of output that one attempt may hold back, a whole non-streamed reply included."""
+    max_total_held: PositiveInt = 1024 * MIB
+    """Bytes of memory for the output that all attempts hold back together."""
 
 
 def read_settings(**flags: Any) -> Settings:

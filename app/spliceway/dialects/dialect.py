@@ -114,6 +114,10 @@ class ClientDialect(Dialect):
         """Rule the target out if the request names something that it does not hold. The body is not yet translated."""
         return
 
+    def stored_ids(self, request: Request) -> list[str]:
+        """The ids in a request that `check_state` looks up in the ResponseStore."""
+        return []
+
     def schema(self, request: Request) -> object | None:
         """The JSON Schema that the answer must fit: `{}` for any JSON, and None for free text."""
         return None

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from spliceway.wire import Json, is_object
 
 BYTES_PER_TOKEN = 4
+_PACKED_CHARS = 512
 MAX_TEXT = 16 << 20
 """Characters of one answer. No model could be asked to continue more, so more is not kept."""
 
@@ -73,6 +74,13 @@ class Call(Struct, eq=False):
     @property
     def arguments(self) -> str:
         return "".join(self.fragments)
+
+    def pack(self) -> None:
+        """Join the newest fragments, but for the last. A string of four characters takes sixty bytes."""
+        start = len(self.fragments) - 1
+        while start > 0 and len(self.fragments[start - 1]) < _PACKED_CHARS:
+            start -= 1
+        self.fragments[start:-1] = ["".join(self.fragments[start:-1])]
 
     @property
     def is_whole(self) -> bool:
@@ -161,6 +169,12 @@ class Frame(Struct, gc=False):
     text: str = ""
     reasoning: str = ""
     parts: list[FramePart] | None = None
+
+    @property
+    def volume(self) -> int:
+        """Characters of output."""
+        arguments = sum(len(part.arguments) if isinstance(part, Fragment) else 1 for part in self.parts or ())
+        return len(self.text) + len(self.reasoning) + arguments
 
 
 def merged(frames: list[Frame]) -> Frame:

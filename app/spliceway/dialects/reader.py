@@ -55,6 +55,14 @@ class Reader(ABC):
         """Those of the text so far that no frame has carried yet."""
         return []
 
+    def is_delta(self, frame: Frame) -> bool:
+        """Whether a frame's event does nothing but add to a text or a call, so that it can be joined with the next."""
+        return True
+
+    def with_delta(self, frame: Frame, delta: str) -> Frame:
+        """A frame that now stands for a run of deltas, with its event changed to match. Only writers need that."""
+        return frame
+
     def end_with(self, finish: str | None) -> None:
         """`finish` is from `read_finish`, so None stands for a reason that says nothing."""
         self.finish, self._reason_known = finish or "stop", finish is not None

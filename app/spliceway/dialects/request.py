@@ -35,10 +35,15 @@ class Request:
 
     def prompt(self) -> Prompt:
         """The neutral form, made when it is first needed."""
-        if self.parsed is None:
-            self.parsed = self.dialect.parse(self)
-            self.parsed.pair_results()
-        return self.parsed
+        if (prompt := self.parsed) is None:
+            prompt = self.dialect.parse(self)
+            prompt.pair_results()
+            self.parsed = prompt
+        return prompt
+
+    def forget_prompt(self) -> None:
+        """It can take several times the body's memory, and most requests need it only once."""
+        self.parsed = None
 
     def get(self, name: str) -> Any:
         return _value(self.fields, name)

@@ -1,4 +1,4 @@
-"""What a replica knows about Responses ids beyond what their tags say. It is bounded, and only ever in memory."""
+"""What a replica knows about Responses ids beyond what their tags say. It is bounded, and in memory."""
 
 from collections import OrderedDict
 from collections.abc import Callable
@@ -16,6 +16,9 @@ class StoredItem(NamedTuple):
     """The item as the client received it."""
 
 
+Entry = StoredItem | tuple[str, str]
+
+
 class ResponseStore:
     """A response's id goes out before its answer does, so a later splice can make the id's tag untrue.
 
@@ -27,11 +30,11 @@ class ResponseStore:
         self.responses: OrderedDict[str, tuple[str, str]] = OrderedDict()
         """A response or item id as clients know it, to its holder ("" for none) and its id there."""
         self.items: OrderedDict[str, StoredItem] = OrderedDict()
-        self._listener: Callable[[str, str, str], None] | None = None
+        self._listener: Callable[[str, Entry], None] | None = None
         self._item_bytes = 0
 
-    def listen(self, listener: Callable[[str, str, str], None]) -> None:
-        """It is told the arguments of each `correct` that this replica makes."""
+    def listen(self, listener: Callable[[str, Entry], None]) -> None:
+        """It is told of each entry that this replica makes."""
         self._listener = listener
 
     def correct(self, id: str, holder: str, held_as: str, *, announce: bool = True) -> None:
@@ -39,9 +42,11 @@ class ResponseStore:
         if len(self.responses) > MAX_RESPONSES:
             self.responses.popitem(last=False)
         if announce and self._listener:
-            self._listener(id, holder, held_as)
+            self._listener(id, (holder, held_as))
 
-    def keep(self, id: str, item: StoredItem) -> None:
+    def keep(self, id: str, item: StoredItem, *, announce: bool = True) -> None:
+        if announce and self._listener:
+            self._listener(id, item)
         if old := self.items.pop(id, None):
             self._item_bytes -= len(old.data) + _ITEM_OVERHEAD
         self.items[id] = item

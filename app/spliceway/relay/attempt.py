@@ -3,11 +3,13 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from time import monotonic
 
 from spliceway.dialects.frames import Citation, Ending, Frame
 from spliceway.dialects.request import Request
 from spliceway.dialects.writer import Source
+from spliceway.relay.bugs import bug
 from spliceway.relay.cancellation import Interrupter
 from spliceway.relay.deadlines import Deadlines, Limit
 from spliceway.relay.decoder import ReplyDecoder
@@ -17,7 +19,7 @@ from spliceway.relay.planner import Plan
 from spliceway.relay.services import Services
 from spliceway.routing.classify import Context, classify
 from spliceway.routing.cursor import Try
-from spliceway.routing.failure import Fault, Kind, ReportedError
+from spliceway.routing.failure import ApiError, Fault, Kind, ReportedError
 from spliceway.splice.transcript import Transcript
 from spliceway.telemetry.record import AttemptRecord
 from spliceway.upstream.client import READ_ERRORS, Reply
@@ -41,8 +43,9 @@ class Attempt:
         live_calls = policy.stream_tool_calls and not any(tool.custom or tool.search for tool in call.tools.values())
         checks_calls = call.emulated and call.emulated.tool_schemas
         live_calls = live_calls and request.stream and not checks_calls
-        self.buffer = OutputBuffer(services.limits.max_held, plan, hold_all=not request.stream, live_calls=live_calls)
-        self.deadlines = Deadlines(policy, turn.called_at, lambda limit: expired(self, limit), stream=request.stream)
+        self.buffer = OutputBuffer(services, plan, self.reader, hold_all=not request.stream, live_calls=live_calls)
+        self.deadlines = Deadlines(policy, turn.called_at, partial(expired, self), stream=request.stream)
+        self.closed = False
         self.reply: Reply | None = None
         self.ending: Ending | None = None
         """Set once the answer is known to be whole. `buffer.held` then has what remains of it."""
@@ -58,6 +61,11 @@ class Attempt:
     @property
     def headers(self) -> Mapping[bytes, bytes]:
         return self.reply.headers if self.reply else {}
+
+    @property
+    def silent(self) -> bool:
+        """It is running, and has made no progress at all. A tool call that is being held is progress."""
+        return not self.closed and self.deadlines.limit in ("first_token", "response")
 
     @property
     def _context(self) -> Context:
@@ -108,7 +116,12 @@ class Attempt:
         finally:
             ticker.forget(deadlines)
             interrupter.disarm()
-        self._conclude()
+        try:
+            self._conclude()
+        except (Fault, ApiError):
+            raise
+        except Exception as error:
+            raise bug(error, "judge the reply") from None
 
     def unsent_citations(self) -> list[Citation]:
         """After a failure: those for the text that the client has."""
@@ -131,8 +144,9 @@ class Attempt:
             )
             self._services.upstream.release(self.reply, finished=bool(in_good_order))
         self.record.end(monotonic(), self.reader.usage)
-        # They refer back to this attempt, and only the collector would free the two.
-        del self.deadlines
+        self.closed = True
+        self.buffer.close()
+        self.deadlines.close()
 
     async def _call(self) -> ReplyDecoder:
         limits = self._services.limits

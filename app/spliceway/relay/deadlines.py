@@ -1,5 +1,6 @@
 """An attempt's time limits. They measure progress, not bytes, and never time spent waiting on the client."""
 
+import math
 from collections.abc import Callable
 from typing import Literal
 
@@ -10,17 +11,21 @@ HEARTBEAT_STRETCH = 3
 HEAVY_REASONING_SECONDS = 300
 AFTER_FINISH_SECONDS = 3
 """How long a usage chunk or an end marker is waited for, once the answer itself is complete."""
+SILENCE_CHECK_SECONDS = 5
 
-Limit = Literal["first_token", "idle", "response", "min_speed", "finished"]
+Limit = Literal["first_token", "idle", "response", "min_speed", "finished", "silence"]
+"""`silence` is no limit, but a reminder now and then that a stream has not begun."""
 
 
 class Deadlines:
     def __init__(self, policy: Policy, now: float, expired: Callable[[Limit], None], *, stream: bool) -> None:
-        """`expired` must end the attempt, or else lengthen the limit."""
+        """`expired` is called on every tick until the attempt ends, or the limit is lengthened or held."""
         self.limit: Limit = "first_token" if stream else "response"
         """The one that applies now, and which allows `seconds`."""
         self.seconds = policy.timeout.first_token if stream else policy.timeout.response
-        self.due = now + self.seconds
+        self.due = now + min(self.seconds, SILENCE_CHECK_SECONDS)
+        self.first_wait: float | None = None
+        """Seconds until the first progress, once there is some."""
         self.overdue = False
         """The attempt has passed a limit, and runs on only for want of a better answer."""
         self._policy, self._expired = policy, expired
@@ -39,6 +44,7 @@ class Deadlines:
         if self.limit == "idle":
             self._progress = now
         elif self.limit != "response":
+            self.first_wait = now - self._progress
             self.limit, self.seconds, self._progress = "idle", self._policy.timeout.idle, now
             self.due = now + self.seconds
             if self._policy.min_speed.tokens_per_second:
@@ -57,6 +63,27 @@ class Deadlines:
 
     def resume(self, now: float) -> None:
         self._paused, self._progress = False, now
+
+    def close(self) -> None:
+        # It refers back to the attempt, and only the collector would free the two.
+        del self._expired
+
+    def silent_for(self, now: float) -> float:
+        return now - self._progress
+
+    def postpone(self, seconds: float, now: float) -> None:
+        self._heard, self._progress = min(now, self._heard + seconds), min(now, self._progress + seconds)
+        self._window = self._window and (now, self._volume)
+
+    def hold(self) -> tuple[Limit, int]:
+        """Stop checking while a decision is made. The result is for `release`."""
+        self.due = math.inf
+        return self.limit, self._volume
+
+    def release(self, held: tuple[Limit, int]) -> bool:
+        """Check again from now on. True if there has been no progress since `hold`."""
+        self.due = 0
+        return held == (self.limit, self._volume)
 
     def allow_heavy_reasoning(self) -> bool:
         """Lengthen a limit that the config left at its default. False if there is none to lengthen."""
@@ -85,6 +112,9 @@ class Deadlines:
             self._expired(self.limit)
         elif self._window and self._too_slow(now, *self._window):
             self._expired("min_speed")
+        elif self.limit == "first_token":
+            self.due = min(deadline, now + SILENCE_CHECK_SECONDS)
+            self._expired("silence")
 
     def _too_slow(self, now: float, since: float, volume: int) -> bool:
         rules = self._policy.min_speed

@@ -1,14 +1,12 @@
 """A reply's bytes, as frames in an output buffer."""
 
 from spliceway.config.settings import Settings
-from spliceway.dialects.frames import Fragment, Frame
 from spliceway.dialects.reader import Framer, Reader
 from spliceway.dialects.sse import BOM, Event
+from spliceway.relay.bugs import bug
 from spliceway.relay.output_buffer import OutputBuffer
 from spliceway.routing.failure import Fault, Kind
 from spliceway.splice.seam import SeamError
-
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
 class ReplyDecoder:
@@ -25,7 +23,7 @@ class ReplyDecoder:
         self._reader, self._buffer, self._content_type, self._limits = reader, buffer, content_type, limits
         self._framer: Framer | None = None
         self._pieces: list[bytes] = []
-        self._size = 0
+        self._size = self._unframed = 0
 
     def feed(self, data: bytes | None) -> int | None:
         """Take the next bytes, or None at the body's end. Returns the characters of progress, if there is any."""
@@ -34,21 +32,27 @@ class ReplyDecoder:
             if data is None:
                 self.reading = False
             if framer:
-                return self._add_events(framer.close() if data is None else framer.feed(data))
+                events = framer.close() if data is None else framer.feed(data)
+                if self._unframed or not events:
+                    self._unframed = 0 if events else self._unframed + len(data or b"")
+                    self._buffer.check_size(self._unframed)
+                return self._add_events(events)
             if data is None:
                 self._add_whole()
         except Fault as fault:
             self.fail(fault)
         except SeamError as error:
             self.fail(Fault.of(Kind.SEAM, str(error)))
-        except _MALFORMED:
+        except (ValueError, RecursionError):
             self.fail(Fault.of(Kind.CUT, "the reply is malformed"))
+        except Exception as error:
+            self.fail(bug(error, "read the reply"))
         return None
 
     @property
     def lost_a_document(self) -> bool:
         """A reply that is not a stream had begun, and was cut or malformed."""
-        return bool(self._size and self.fault and self.fault.failure.kind in (Kind.CUT, Kind.TIMEOUT))
+        return bool(self._size and self.fault and self.fault.failure.kind in (Kind.CUT, Kind.TIMEOUT, Kind.PROXY))
 
     def fail(self, fault: Fault) -> None:
         self.reading, self.fault = False, self.fault or fault
@@ -66,8 +70,7 @@ class ReplyDecoder:
                 return self._framer
         self._pieces.append(data)
         self._size += len(data)
-        if self._size > self._limits.max_held:
-            raise Fault.of(Kind.UNUSABLE, f"the reply is larger than the limit of {self._limits.max_held} bytes")
+        self._buffer.check_size(self._size)
         return None
 
     def _add_events(self, events: list[Event]) -> int | None:
@@ -77,7 +80,7 @@ class ReplyDecoder:
             if frame is not None:
                 self._buffer.add(frame)
                 if frame.flow:
-                    progress = (progress or 0) + (_volume(frame) if frame.parts else len(frame.text or frame.reasoning))
+                    progress = (progress or 0) + (frame.volume if frame.parts else len(frame.text or frame.reasoning))
                 self.answer_complete = reader.finish is not None
             if reader.done or (self._buffer.stops and self._buffer.stops.found is not None):
                 self.reading = False
@@ -91,8 +94,3 @@ class ReplyDecoder:
         self._buffer.hold_all()
         for frame in self._reader.whole(self.body):
             self._buffer.add(frame)
-
-
-def _volume(frame: Frame) -> int:
-    arguments = sum(len(part.arguments) if isinstance(part, Fragment) else 1 for part in frame.parts or ())
-    return len(frame.text) + len(frame.reasoning) + arguments

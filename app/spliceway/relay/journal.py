@@ -49,7 +49,7 @@ class Journal:
 
     def unfit(self, target: Target, failure: Failure) -> None:
         self.failures.append((target, failure))
-        self.skipped(target, failure.reason, Kind.UNFIT)
+        self.skipped(target, failure.reason, failure.kind)
 
     def cooling(self, turns: list[Try]) -> None:
         noted = {attempt.target for attempt in self.record.attempts}

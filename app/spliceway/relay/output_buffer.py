@@ -3,16 +3,21 @@
 from msgspec import structs
 
 from spliceway.dialects.frames import HELD, LIVE, Citation, Fragment, Frame, FramePart, Native, Opaque, Seal
+from spliceway.dialects.reader import Reader
 from spliceway.dialects.stops import StopFilter
 from spliceway.dialects.think import ThinkSplitter
+from spliceway.relay.held_output import FREE_BYTES, packed
 from spliceway.relay.planner import Plan
+from spliceway.relay.services import Services
 from spliceway.routing.failure import Fault, Kind
 
 _FRAME_OVERHEAD = 200
+_LOOSE_FRAMES = 256
+"""So many held frames are kept as they came. Longer runs of deltas are joined."""
 
 
 class OutputBuffer:
-    def __init__(self, limit: int, plan: Plan, *, hold_all: bool, live_calls: bool) -> None:
+    def __init__(self, services: Services, plan: Plan, reader: Reader, *, hold_all: bool, live_calls: bool) -> None:
         splice, emulated = plan.splice, plan.call.emulated
         self.ready: list[Frame] = []
         """To be sent now."""
@@ -24,13 +29,16 @@ class OutputBuffer:
         self.reasoned = False
         self.call_begun = False
         """There was some of a call for the client to run."""
-        self._limit, self._holding, self._splitter = limit, hold_all, ThinkSplitter() if plan.splits_think else None
+        self._services, self._reader = services, reader
+        self._holding, self._splitter = hold_all, ThinkSplitter() if plan.splits_think else None
         self.stops = StopFilter(emulated.stop) if emulated and emulated.stop else None
         self._rewritten = bool(emulated and (emulated.stop or emulated.rebuilt))
         # What comes before a call that is owed, or of a document that is unchecked, may yet turn out to be wrong.
         if (splice and splice.call_owed) or (emulated and emulated.holds_output):
             self._holding = True
-        self._held_bytes = 0
+        self._held_bytes = self._packed = self._loose_bytes = 0
+        """`_packed` counts the first frames of `held`, and `_loose_bytes` is the size of the others."""
+        self._counted = False
 
     @property
     def rewritten(self) -> bool:
@@ -95,13 +103,36 @@ class OutputBuffer:
             if self.held:
                 self.ready += self.held
                 self.held = []
-                self._held_bytes = 0
+                self._held_bytes = self._packed = self._loose_bytes = 0
             self.ready.append(frame)
             return
         self.held.append(frame)
-        self._held_bytes += len(arrived.data) + _FRAME_OVERHEAD
-        if self._held_bytes > self._limit:
-            raise Fault.of(Kind.UNUSABLE, f"held output passed the limit of {self._limit} bytes")
+        self._loose_bytes += len(arrived.data) + _FRAME_OVERHEAD
+        if len(self.held) - self._packed > _LOOSE_FRAMES:
+            self._pack()
+        self.check_size()
+
+    def check_size(self, undecoded: int = 0) -> None:
+        """Raises Fault if the attempt may not hold this buffer's frames and `undecoded` bytes more."""
+        size = self._held_bytes + self._loose_bytes + undecoded
+        if size > (limit := self._services.limits.max_held):
+            raise Fault.of(Kind.UNUSABLE, f"held output passed the limit of {limit} bytes")
+        if size > FREE_BYTES or self._counted:
+            self._counted = True
+            self._services.held.set(self, size)
+
+    def close(self) -> None:
+        if self._counted:
+            self._counted = False
+            self._services.held.set(self, 0)
+
+    def _pack(self) -> None:
+        # The newest frame may be the one that ends the answer, so it stays as it is.
+        self.held[self._packed : -1] = frames = packed(self.held[self._packed : -1], self._reader)
+        self._held_bytes += sum(max(len(frame.data), frame.volume) + _FRAME_OVERHEAD for frame in frames)
+        # A structured continuation's text is kept by its splice, and not in these frames.
+        self._held_bytes += self._loose_bytes if self.splice and self.splice.structured else 0
+        self._packed, self._loose_bytes = len(self.held) - 1, 0
 
 
 def _is_call(part: FramePart) -> bool:

@@ -10,6 +10,7 @@ from spliceway.dialects.fit import fit
 from spliceway.dialects.frames import tokens
 from spliceway.dialects.request import Request, Rest, UpstreamRequest
 from spliceway.dialects.response_store import ResponseStore
+from spliceway.relay.bugs import bug
 from spliceway.routing.failure import ApiError, Failure, Fault, Kind
 from spliceway.splice.briefing import NO_TEXT_YET, WRITE_THE_ANSWER, briefing
 from spliceway.splice.resume import resume
@@ -38,9 +39,9 @@ class RequestPlanner:
         """Raises a Fault if the target is unfit, and an ApiError if not even the requested model can be asked."""
         request, transcript = self._request, self._transcript
         rest = splice = None
-        if transcript.begun:
-            request, rest, splice = self._go_on(target, without)
         try:
+            if transcript.begun:
+                request, rest, splice = self._go_on(target, without)
             call = fit(request, target, self._chain, self._store, rest, without, ceiling)
             own = target is self._chain.requested and call.dialect is request.dialect and not splice
             return Plan(call, splice, not own and self._splits_think(target))
@@ -49,10 +50,14 @@ class RequestPlanner:
                 return self.plan(target, without | {"prefill"}, ceiling)
             raise
         except ApiError as error:
-            if target is self._chain.requested and not transcript.begun:
+            if (target is self._chain.requested and not transcript.begun) or (transcript.begun and not splice):
                 raise
             # The requested model may have found nothing wrong with it, and a later target may not either.
             raise Fault(Failure(Kind.UNFIT, "the request cannot be rewritten for it", message=error.message)) from None
+        except Exception as error:
+            raise bug(error, "fit the request to the target") from None
+        finally:
+            self._request.forget_prompt()
 
     def _go_on(self, target: Target, without: frozenset[str]) -> tuple[Request, Rest | None, Splice]:
         request, transcript = self._request, self._transcript

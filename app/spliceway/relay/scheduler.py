@@ -1,23 +1,28 @@
 """Finds the next attempt that has output. It calls the targets that the cursor names, one at a time in each lane."""
 
 import asyncio
+import math
 import random
+from functools import partial
 from time import monotonic
 
 from spliceway.config.target import Chain
 from spliceway.dialects.request import Request
-from spliceway.relay import refusals, timeouts
+from spliceway.relay import refusals, silence, timeouts
 from spliceway.relay.attempt import Attempt
 from spliceway.relay.deadlines import Limit
 from spliceway.relay.ending import UNCONFIRMED
 from spliceway.relay.journal import Journal
+from spliceway.relay.pacer import LIGHT_BODY
 from spliceway.relay.planner import Plan, RequestPlanner
 from spliceway.relay.race import Race
-from spliceway.relay.services import BIG_BODY, Services
+from spliceway.relay.services import Services
 from spliceway.relay.timeouts import Standby
 from spliceway.routing.cursor import ChainCursor, Try
 from spliceway.routing.failure import Failure, Fault, Kind
 from spliceway.splice.transcript import Transcript
+
+_BROKEN_BY_A_PAUSE = (Kind.NETWORK, Kind.CUT, Kind.TIMEOUT)
 
 
 class Scheduler:
@@ -33,7 +38,7 @@ class Scheduler:
         """The last continuation that added nothing, and so claimed that the answer was complete."""
         self._services, self._request, self._chain = services, request, chain
         self._transcript, self._journal = transcript, journal
-        self._cursor = ChainCursor(chain, services.health, request.dialect.health_path)
+        self._cursor = ChainCursor(chain, services.health, request.dialect.health_path, request.body)
         self._race: Race[Attempt] | None = None
 
     async def open(self) -> Attempt | None:
@@ -50,17 +55,20 @@ class Scheduler:
 
     def succeeded(self, attempt: Attempt) -> None:
         self._journal.succeeded(attempt.record, attempt.headers)
-        self._cursor.succeeded(attempt.turn)
+        self._cursor.succeeded(attempt.turn, monotonic())
 
     def failed(self, attempt: Attempt, failure: Failure) -> None:
         turn, cursor, now = attempt.turn, self._cursor, monotonic()
+        if failure.kind in _BROKEN_BY_A_PAUSE and self._services.ticker.just_woke(now):
+            failure = Failure(Kind.PROXY, f"{failure.reason}, just after the proxy was paused or its machine slept")
         self._take_stock(attempt, failure)
         bypassed = not self._transcript.dead_end and self._get_past(attempt, failure, now)
         if not bypassed:
             # A safety stop is about what is being written, so it counts also when we had asked for the rest.
             as_asked = not attempt.record.splice or failure.kind is Kind.CONTENT_FILTER
             own_request = turn.target is self._chain.requested and as_asked
-            cursor.failed(turn, failure, now, own_request=own_request, jitter=random.random())
+            waited = attempt.deadlines.silent_for(now)
+            cursor.failed(turn, failure, now, own_request=own_request, jitter=random.random(), silence=waited)
         self._journal.failed(attempt.record, failure, attempt.headers, bypassed=bypassed)
         if self._transcript.dead_end:
             cursor.stop()
@@ -100,17 +108,19 @@ class Scheduler:
         """Whether the last failure was a refusal that ends the request."""
         return self._cursor.stopped and not self._transcript.dead_end
 
-    def standby(self) -> Standby:
+    async def standby(self) -> Standby:
         best = Standby.NONE
-        for target, up in () if self._transcript.dead_end else self._cursor.left(monotonic()):
-            if self.planner.suits(target):
+        for target, up in [] if self._transcript.dead_end else [*self._cursor.left(monotonic())]:
+            if await self._services.pacer.run(
+                partial(self.planner.suits, target), len(self._request.body), recovering=True
+            ):
                 if up:
                     return Standby.READY
                 best = Standby.COOLING
         return best
 
-    def start_rival(self) -> None:
-        if self._race and not self._request.dialect.offers_side_effects(self._request):
+    def start_rival(self, attempt: Attempt) -> None:
+        if self._race and attempt in self.running and not self._request.dialect.offers_side_effects(self._request):
             self._race.add_lane()
 
     async def _lane(self) -> Attempt | None:
@@ -140,9 +150,11 @@ class Scheduler:
                 return None
             if turn.health.lessons.any_refusals:
                 self._cursor.expect(turn, *refusals.recall(turn, self._request, monotonic()))
-            if len(self._request.body) > BIG_BODY:
-                return await asyncio.to_thread(self.planner.plan, turn.target, turn.without, turn.ceiling)
-            return self.planner.plan(turn.target, turn.without, turn.ceiling)
+            size, recovering = len(self._request.body), bool(self._journal.failures)
+            if size <= LIGHT_BODY and not recovering:
+                return self.planner.plan(turn.target, turn.without, turn.ceiling)
+            plan = partial(self.planner.plan, turn.target, turn.without, turn.ceiling)
+            return await self._services.pacer.run(plan, size, recovering=recovering)
         except Fault as unfit:
             self._journal.unfit(turn.target, unfit.failure)
             return None
@@ -163,23 +175,22 @@ class Scheduler:
         return Attempt(services, self._request, turn, plan, self._transcript, record, self._limit_passed)
 
     async def _has_output(self, attempt: Attempt) -> bool:
-        hedge = None
-        if hedge_after := attempt.target.policy.hedge_after:
-            hedge = asyncio.get_running_loop().call_later(hedge_after, timeouts.hedge_due, attempt, self)
+        turn, hedge, stream = attempt.turn, None, self._request.stream
+        hedge_after = attempt.target.policy.hedge_after
+        if turn.doubted:
+            hedge_after = min(hedge_after or math.inf, turn.health.pace.hedge_after(stream=stream))
+        if hedge_after:
+            hedge = asyncio.get_running_loop().call_later(hedge_after, self._hedge_due, attempt)
+        probe = silence.DetachableProbe(attempt, self._services) if turn.probe and turn.doubted else None
         self.running.append(attempt)
         try:
-            await attempt.run()
-        except BaseException as error:
-            overdue = attempt.deadlines.overdue
+            await (probe.output() if probe else attempt.run())
+        except Fault as fault:
             attempt.close()
-            if isinstance(error, Fault):
-                self.failed(attempt, error.failure)
-                return False
-            if overdue and self._race and self._race.result:
-                self.failed(attempt, Failure(Kind.TIMEOUT, "another target answered first, after the time limit"))
-            else:
-                # It stays in the chain, in case the winner is cut.
-                self._cursor.again(attempt.turn)
+            self.failed(attempt, fault.failure)
+            return False
+        except BaseException:
+            self._cancelled(attempt, probe)
             raise
         finally:
             self.running.remove(attempt)
@@ -187,10 +198,31 @@ class Scheduler:
                 hedge.cancel()
         now = monotonic()
         attempt.record.answer(now)
-        self._cursor.answered(attempt.turn, now)
-        if attempt.turn.refusals or attempt.turn.named_room:
-            refusals.remember(attempt.turn, self._request, now)
+        self._cursor.answered(turn, attempt.deadlines.first_wait or now - turn.called_at, now, stream=stream)
+        if turn.refusals or turn.named_room:
+            refusals.remember(turn, self._request, now)
         return True
 
+    def _cancelled(self, attempt: Attempt, probe: silence.DetachableProbe | None) -> None:
+        """An attempt with no output has lost its race, or its client."""
+        winner = self._race and self._race.result
+        outraced = isinstance(winner, Attempt) and winner.record.started > attempt.record.started
+        if probe:
+            probe.detach(stream=self._request.stream, seconds=silence.PROBE_SECONDS * outraced)
+        else:
+            attempt.close()
+        if attempt.deadlines.overdue and winner:
+            self.failed(attempt, Failure(Kind.TIMEOUT, "another target answered first, after the time limit"))
+            return
+        silence.weigh(attempt, "outraced" if outraced else "abandoned", self._request, self._cursor)
+        # It stays in the chain, in case the winner is cut.
+        self._cursor.again(attempt.turn)
+
+    def _hedge_due(self, attempt: Attempt) -> None:
+        self._services.spawn(timeouts.hedge_due(attempt, self))
+
     def _limit_passed(self, attempt: Attempt, limit: Limit) -> None:
-        timeouts.limit_passed(attempt, limit, self._request, self)
+        if limit != "silence":
+            self._services.spawn(timeouts.limit_passed(attempt, limit, attempt.deadlines.hold(), self._request, self))
+        elif attempt in self.running:
+            silence.weigh(attempt, "running", self._request, self._cursor)

@@ -1,25 +1,45 @@
 """What all requests share, and what outlives a reload."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
 
 from spliceway.config.settings import Settings
 from spliceway.dialects.response_store import ResponseStore
+from spliceway.relay.held_output import HeldTotal
+from spliceway.relay.pacer import Pacer
 from spliceway.relay.ticker import Ticker
 from spliceway.routing.health import HealthRegistry
 from spliceway.telemetry.record import AttemptRecord, Record
 from spliceway.upstream.client import UpstreamClient
 
-BIG_BODY = 1 << 20
-"""A body this large is read and fitted in a thread, so that other streams keep moving."""
+T = TypeVar("T")
 
 
-@dataclass(slots=True)
 class Services:
-    limits: Settings
-    upstream: UpstreamClient = field(default_factory=UpstreamClient)
-    health: HealthRegistry = field(default_factory=HealthRegistry)
-    trace: Callable[[Record, AttemptRecord], dict[str, str]] | None = None
-    """Starts an attempt's span, and returns the headers that carry it upstream."""
-    store: ResponseStore = field(default_factory=ResponseStore)
-    ticker: Ticker = field(default_factory=Ticker)
+    def __init__(
+        self,
+        limits: Settings,
+        upstream: UpstreamClient | None = None,
+        health: HealthRegistry | None = None,
+        trace: Callable[[Record, AttemptRecord], dict[str, str]] | None = None,
+    ) -> None:
+        """`trace` starts an attempt's span, and returns the headers that carry it upstream."""
+        self.limits, self.trace = limits, trace
+        self.upstream, self.health = upstream or UpstreamClient(), health or HealthRegistry()
+        self.store, self.ticker, self.pacer = ResponseStore(), Ticker(), Pacer()
+        self.held = HeldTotal(limits.max_total_held)
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def spawn(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
+        """A task that may outlive its request, but not the proxy."""
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        self.pacer.close()
+        await self.upstream.close()

@@ -21,32 +21,36 @@ class Standby(Enum):
 class Backup(Protocol):
     """The rest of the chain."""
 
-    def standby(self) -> Standby: ...
+    async def standby(self) -> Standby:
+        """To know, the request must be fitted to those targets, which waits its turn."""
 
-    def start_rival(self) -> None:
-        """Start the next target beside the running attempt, unless that one's output is already being relayed."""
+    def start_rival(self, attempt: Attempt) -> None:
+        """Start the next target beside `attempt`, unless that has ended or its output is being relayed."""
 
 
-def limit_passed(attempt: Attempt, limit: Limit, request: Request, backup: Backup) -> None:
+async def limit_passed(
+    attempt: Attempt, limit: Limit, held: tuple[Limit, int], request: Request, backup: Backup
+) -> None:
+    """`held` is from `Deadlines.hold`."""
     deadlines = attempt.deadlines
+    lengthened = limit != "min_speed" and needs.heavy_reasoning(request) and deadlines.allow_heavy_reasoning()
+    final = limit == "finished" or (limit != "min_speed" and deadlines.at_last_resort)
+    standby = Standby.NONE if lengthened or final else await backup.standby()
+    still_silent = deadlines.release(held)
     if limit == "min_speed":
-        if backup.standby() is Standby.READY:
+        if standby is Standby.READY:
             attempt.interrupt(Fault.of(Kind.TIMEOUT, "the stream slowed to a drip"))
+    elif lengthened or not still_silent:
         return
-    if needs.heavy_reasoning(request) and deadlines.allow_heavy_reasoning():
-        return
-    if limit != "finished" and not deadlines.at_last_resort:
-        standby = backup.standby()
-        if limit == "response" or standby is not Standby.READY:
-            deadlines.extend()
-            if standby is not Standby.NONE:
-                backup.start_rival()
-            return
-    setting = "last_resort" if deadlines.overdue and deadlines.at_last_resort else limit
-    attempt.interrupt(Fault.of(Kind.TIMEOUT, f"past `{setting}` ({deadlines.seconds:g} s)"))
+    elif final or (limit != "response" and standby is Standby.READY):
+        setting = "last_resort" if deadlines.overdue and deadlines.at_last_resort else limit
+        attempt.interrupt(Fault.of(Kind.TIMEOUT, f"past `{setting}` ({deadlines.seconds:g} s)"))
+    else:
+        deadlines.extend()
+        if standby is not Standby.NONE:
+            backup.start_rival(attempt)
 
 
-def hedge_due(attempt: Attempt, backup: Backup) -> None:
-    # A tool call that is being held is output too, and has moved the limit on to `idle`.
-    if attempt.deadlines.limit in ("first_token", "response") and backup.standby() is Standby.READY:
-        backup.start_rival()
+async def hedge_due(attempt: Attempt, backup: Backup) -> None:
+    if attempt.silent and await backup.standby() is Standby.READY and attempt.silent:
+        backup.start_rival(attempt)

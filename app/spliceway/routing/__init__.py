@@ -6,5 +6,5 @@ token_limits        the limit that an error says would be taken
 policy              what a failure leads to
 cursor              one request's place in its chain
 verdict             what the client is told when every target has failed
-health              what is remembered of each target: its `breaker`, `retry_budget`, `key_pool` and `lessons`
+health              what is remembered of each target: `breaker`, `pace`, `retry_budget`, `key_pool` and `lessons`
 """

@@ -52,6 +52,7 @@ _READ = ("message", "type", "code", "param", "error", "attempts", "sequence_numb
 _INTRODUCES = re.compile(r"""["“‘`{\[:=]|(?<!\w)'""")
 _SPAN = r"(\d{1,9}(?:\.\d+)?) ?(ms|milliseconds?|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?)(?![a-z])"
 _WAIT = re.compile(rf"(?:try again|retry|wait|resets?) (?:in |after |for )?((?:{_SPAN} ?){{1,3}})")
+_ID = re.compile(r"\b[A-Za-z]+[-_][A-Za-z0-9_-]{6,}")
 _SECONDS = {"s": 1, "m": 60, "h": 3600}
 _LIMIT_TOO_HIGH = re.compile(
     r"\b(max_(?:completion_|output_)?tokens)\b.{0,60}(?:maximum|at most|less than|valid range)"
@@ -92,7 +93,6 @@ def classify(
     if retry_after is None and kind in (Kind.RATE_LIMIT, Kind.QUOTA, Kind.SERVER):
         retry_after = _wait_named(text)
     param = _string(layers, "param")
-    limited = kind in (Kind.RATE_LIMIT, Kind.QUOTA)
     return Failure(
         kind,
         _reason(kind, status, text, page),
@@ -104,8 +104,15 @@ def classify(
         retry_after,
         _refused(param, " ".join([text, *names])) if kind is Kind.INVALID_REQUEST else None,
         details={key: value for key, value in layers[0].items() if key not in _READ} if layers else None,
-        blameless=limited and (status == 413 or _says(wordings.OVERSIZED, text, context.request)),
+        blameless=_is_this_requests_fault(kind, status, message, context.request),
     )
+
+
+def _is_this_requests_fault(kind: Kind, status: int | None, message: str, request: bytes) -> bool:
+    text = message.lower()
+    if kind is Kind.NOT_FOUND and "model" not in text and "deployment" not in text:
+        return any(id.encode() in request for id in _ID.findall(message[:1000])[:8])
+    return kind in (Kind.RATE_LIMIT, Kind.QUOTA) and (status == 413 or _says(wordings.OVERSIZED, text, request))
 
 
 def _kind(status: int | None, names: list[str], text: str, context: Context) -> Kind:

@@ -10,6 +10,9 @@ from spliceway.routing.health import HealthRegistry, TargetHealth
 from spliceway.routing.policy import KEY_FAULTS, Action, decide
 from spliceway.routing.token_limits import Room
 
+SLOW_FAILURE_SECONDS = 10
+"""A failure that came after so long a silence would probably take as long again, so other targets go first."""
+
 
 class Try(Struct, eq=False):
     """One request's dealings with one target, which can take several calls. Only its ChainCursor changes it."""
@@ -36,19 +39,25 @@ class Try(Struct, eq=False):
     probe: bool = False
     counted: bool = False
     """The breaker has been told of a failure, which happens once for each request."""
+    doubted: bool = False
+    """The current call is to a target that has been silent, so it is hedged."""
+    was_silent: bool = False
+    """The current call has been counted as a silence."""
     keys_tried: int = 1
     asked_twice: bool = False
 
 
 class ChainCursor:
-    def __init__(self, chain: Chain, health: HealthRegistry, path: str) -> None:
+    def __init__(self, chain: Chain, health: HealthRegistry, path: str, body: bytes) -> None:
         self.cooling: list[Try] = []
         """Passed over for now. They are tried when nothing else is left."""
         self.stopped = False
         self._targets, self._health, self._path = chain.targets, health, path
+        self._body = body
         self._next = 0
         self._again: list[Try] = []
-        self._second_asks: list[Try] = []
+        self._deferred: list[Try] = []
+        """To be asked again, but only after the targets that have not been asked at all."""
         self._called_cooling = False
 
     def next(self, now: float) -> Try | None:
@@ -62,15 +71,15 @@ class ChainCursor:
             self._next += 1
             turn = Try(target, self._health.of(target, self._path))
             breaker = turn.health.breaker
-            if not breaker.until or not target.policy.health.enabled:
+            if not breaker.until or not breaker.applies_to(self._body) or not target.policy.health.enabled:
                 return turn
             if breaker.available(now):
                 breaker.begin_probe()
                 turn.probe = True
                 return turn
             self.cooling.append(turn)
-        if self._second_asks:
-            return self._second_asks.pop(0)
+        if self._deferred:
+            return self._deferred.pop(0)
         if not self.cooling:
             return None
         # The one whose last failure is the oldest is the likeliest to be back. One call to it is always allowed.
@@ -83,8 +92,9 @@ class ChainCursor:
         """The targets that could still be tried, and whether each is thought to be up."""
         yield from ((turn.target, True) for turn in self._again)
         for target in self._targets[self._next :]:
-            yield target, self._health.of(target, self._path).breaker.available(now)
-        yield from ((turn.target, True) for turn in self._second_asks)
+            breaker = self._health.of(target, self._path).breaker
+            yield target, breaker.available(now) or not breaker.applies_to(self._body)
+        yield from ((turn.target, True) for turn in self._deferred)
         yield from ((turn.target, False) for turn in self.cooling)
 
     def within_budget(self, turn: Try, now: float) -> bool:
@@ -93,15 +103,28 @@ class ChainCursor:
     def call(self, turn: Try, now: float) -> None:
         """A call begins. This chooses its credential."""
         turn.credential = turn.health.keys.choose(turn.target.credentials, now)
-        turn.called_at, turn.had_output = now, False
-        if turn.health.breaker.until and not turn.probe and not turn.retries:
+        turn.called_at, turn.had_output, turn.was_silent = now, False, False
+        turn.doubted = (
+            turn.health.breaker.silent or turn.health.pace.doubted(now)
+        ) and turn.target.policy.health.enabled
+        if turn.health.breaker.applies_to(self._body) and not turn.probe and not turn.retries:
             self._called_cooling = True
 
-    def answered(self, turn: Try, now: float) -> None:
+    def answered(self, turn: Try, wait: float, now: float, *, stream: bool) -> None:
         turn.had_output = True
+        turn.health.pace.began(wait, now, stream=stream)
         turn.health.breaker.answered(turn.called_at, now)
 
-    def succeeded(self, turn: Try) -> None:
+    def fell_silent(self, turn: Try, now: float, *, outraced: bool) -> None:
+        """The current call has been silent far past what is usual. By itself that only casts doubt."""
+        if not turn.was_silent:
+            turn.was_silent = True
+            turn.health.pace.fell_silent(now)
+        if outraced or turn.doubted:
+            self._count(turn, Failure(Kind.TIMEOUT), now)
+
+    def succeeded(self, turn: Try, now: float) -> None:
+        turn.health.pace.finished(now)
         turn.health.breaker.succeeded()
         turn.health.budget.succeeded()
 
@@ -131,7 +154,7 @@ class ChainCursor:
         if turn.asked_twice:
             return False
         turn.asked_twice, turn.without = True, turn.without | {without}
-        (self._again if at_once else self._second_asks).append(turn)
+        (self._again if at_once else self._deferred).append(turn)
         return True
 
     def stop(self) -> None:
@@ -150,15 +173,16 @@ class ChainCursor:
         self.again(turn)
         return True
 
-    def failed(self, turn: Try, failure: Failure, now: float, *, own_request: bool, jitter: float) -> None:
-        """Carry out the policy. See `policy.decide` for the arguments."""
+    def failed(
+        self, turn: Try, failure: Failure, now: float, *, own_request: bool, jitter: float, silence: float
+    ) -> None:
+        """Carry out the policy. `silence` is how long the failure took to come. See `policy.decide` for the rest."""
         policy, breaker = turn.target.policy, turn.health.breaker
         decision = decide(failure, policy, own_request=own_request, retries=turn.retries, jitter=jitter)
         if turn.on_budget and decision.counts:
             turn.health.budget.retry_failed()
-        if decision.counts and (decision.bench or not turn.counted):
-            turn.counted = True
-            breaker.failed(policy.health, turn.called_at, now, decision.bench)
+        if decision.counts:
+            self._count(turn, failure, now, decision.bench, slow=silence >= SLOW_FAILURE_SECONDS)
         if decision.action is Action.STOP:
             self.stopped = True
         elif decision.action is Action.RETRY:
@@ -166,7 +190,13 @@ class ChainCursor:
             turn.not_before = now + decision.wait
             # A target that was just writing is not down, and the client already holds half of its answer.
             turn.on_budget = not turn.had_output
-            if breaker.until and any(up for _, up in self.left(now)):
+            if breaker.applies_to(self._body) and any(up for _, up in self.left(now)):
                 self.cooling.append(turn)
             elif self.within_budget(turn, now):
-                self.again(turn)
+                (self._deferred if silence >= SLOW_FAILURE_SECONDS else self._again).append(turn)
+
+    def _count(self, turn: Try, failure: Failure, now: float, bench: float = 0, *, slow: bool = False) -> None:
+        if bench or not turn.counted:
+            turn.counted = True
+            body, silent = None if failure.before_connecting else self._body, slow or failure.kind is Kind.TIMEOUT
+            turn.health.breaker.failed(turn.target.policy.health, turn.called_at, now, bench, body=body, silent=silent)

@@ -22,6 +22,8 @@ class Kind(StrEnum):
     CONTEXT_OVERFLOW = "context_overflow"
     CONTENT_FILTER = "content_filter"
     INVALID_REQUEST = "invalid_request"
+    PROXY = "proxy_error"
+    """The proxy's own trouble: a bug, a stall, or a lack of memory or file descriptors."""
     UNFIT = "unfit"
     """The target cannot honour the request, and was not asked."""
 
@@ -44,7 +46,9 @@ class Failure(Struct, frozen=True):
     headers: Mapping[bytes, bytes] | None = None
     """Of the upstream's reply, with names in lower case."""
     blameless: bool = False
-    """It was this request's own fault, or ours, so another request would not have met it."""
+    """It was this request's own fault, so another request would not have met it."""
+    before_connecting: bool = False
+    """The upstream never saw the request, so nothing in the request can be the cause."""
     bypassed: bool = False
     """The target was asked again with another key or another request, so this was not its last word."""
 

@@ -8,6 +8,7 @@ from spliceway.config.target import Target
 from spliceway.routing.breaker import Breaker
 from spliceway.routing.key_pool import KeyPool
 from spliceway.routing.lessons import Lessons
+from spliceway.routing.pace import Pace
 from spliceway.routing.retry_budget import RetryBudget
 
 MAX_UNLISTED = 1024
@@ -18,6 +19,7 @@ class TargetHealth(NamedTuple):
     budget: RetryBudget
     keys: KeyPool
     lessons: Lessons
+    pace: Pace
 
 
 class HealthRegistry:
@@ -43,7 +45,8 @@ class HealthRegistry:
     def by_id(self, id: str) -> TargetHealth:
         health = self._listed.get(id) or self._unlisted.get(id)
         if health is None:
-            health = self._unlisted[id] = TargetHealth(Breaker(id, self._announce), RetryBudget(), KeyPool(), Lessons())
+            breaker = Breaker(id, self._announce)
+            health = self._unlisted[id] = TargetHealth(breaker, RetryBudget(), KeyPool(), Lessons(), Pace())
             if len(self._unlisted) > MAX_UNLISTED:
                 self._unlisted.popitem(last=False)
         return health

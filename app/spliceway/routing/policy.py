@@ -32,13 +32,14 @@ def decide(failure: Failure, policy: Policy, *, own_request: bool, retries: int,
     kind, hint, retry = failure.kind, failure.retry_after or 0.0, policy.retry
     if kind in REFUSALS:
         return Decision(Action.STOP if own_request and kind not in policy.fallback_on else Action.NEXT)
-    if kind not in UNHEALTHY or (failure.blameless and kind is not Kind.NETWORK):
+    if (kind not in UNHEALTHY and kind is not Kind.PROXY) or failure.blameless:
         return Decision(Action.NEXT)
     if kind is Kind.QUOTA or hint > retry.max_wait:
         # A 402 can mean that only this request is too dear for what is left.
         unhinted = policy.health.cooldown if failure.status == 402 else policy.health.quota_cooldown
         return Decision(Action.NEXT, counts=True, bench=min(hint or unhinted, policy.health.max_retry_after))
-    if kind not in TRANSIENT or retries >= retry.max_retries:
-        return Decision(Action.NEXT, counts=not failure.blameless)
+    counts = kind is not Kind.PROXY
+    if (counts and kind not in TRANSIENT) or retries >= retry.max_retries:
+        return Decision(Action.NEXT, counts=counts)
     backoff = min(retry.backoff * 2 ** min(retries, 16), retry.max_wait) * (1 + jitter) / 2
-    return Decision(Action.RETRY, max(hint, backoff), counts=not failure.blameless)
+    return Decision(Action.RETRY, max(hint, backoff), counts=counts)

@@ -26,6 +26,7 @@ _STATUSES = {
     Kind.CONTENT_FILTER: 400,
     Kind.INVALID_REQUEST: 400,
     Kind.UNFIT: 400,
+    Kind.PROXY: 503,
 }
 _COMMON_CODES = re.compile(r"(server|api)_error|rate_limit_exceeded|invalid_(api_key|value)|context_length_exceeded")
 

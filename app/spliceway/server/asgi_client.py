@@ -110,6 +110,9 @@ class AsgiClient:
         self._watcher = self._ping = self._keepalive = None
         self.due = math.inf
 
+    def postpone(self, seconds: float, now: float) -> None:
+        self._body_deadline += seconds
+
     def tick(self, now: float) -> None:
         if self._body_deadline != math.inf:
             if now > self._body_deadline:

@@ -1,22 +1,34 @@
-"""Share cooldowns between replicas through Redis or Valkey. No request ever waits for it."""
+"""Share cooldowns and Responses ids between replicas, through Redis or Valkey.
+
+Only a request that names a stored response or item waits for it, and for no longer than RECALL_SECONDS.
+"""
 
 import asyncio
 import os
+from contextlib import suppress
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
+from spliceway.dialects.response_store import Entry, StoredItem
 from spliceway.relay.services import Services
 from spliceway.routing.breaker import Breaker
 from spliceway.telemetry.hub import Telemetry
 
 CHANNEL = "spliceway:news"
 COOLDOWN_KEY = "spliceway:cooldown:"
+RESPONSE_KEY, ITEM_KEY = "spliceway:response:", "spliceway:item:"
+RESPONSE_SECONDS = 30 * 86_400
+"""OpenAI stores a response for as long."""
+ITEM_SECONDS = 86_400
+MAX_ITEM_BYTES = 1 << 20
+RECALL_SECONDS = 0.5
 PATIENCE_SECONDS = 2
-MAX_BACKLOG = 1000
+MAX_BACKLOG = 10_000
+MAX_BACKLOG_BYTES = 32 << 20
 MAX_COOLDOWN = 3600
 
 
@@ -25,8 +37,15 @@ class News(msgspec.Struct):
     id: str
     seconds: float = 0
     """A breaker's cooldown, or 0 when it closes."""
-    response: tuple[str, str] | None = None
-    """Instead: who holds the response `id`, and as what."""
+    silent: bool = False
+
+
+class _Write(NamedTuple):
+    key: str
+    value: bytes
+    seconds: float
+    """Until it expires. 0 deletes the key."""
+    news: News | None = None
 
 
 class Cluster:
@@ -34,10 +53,11 @@ class Cluster:
         self._redis: Any = Redis.from_url(url, socket_connect_timeout=PATIENCE_SECONDS)
         self._services, self._telemetry = services, telemetry
         self._replica = os.urandom(8).hex()
-        self._outbox: asyncio.Queue[News] = asyncio.Queue(MAX_BACKLOG)
+        self._outbox: asyncio.Queue[_Write] = asyncio.Queue(MAX_BACKLOG)
+        self._waiting_bytes = 0
         self._connected: bool | None = None
         services.health.listen(self._share_cooldown)
-        services.store.listen(lambda id, *held: self._share(News(self._replica, id, response=held)))
+        services.store.listen(self._share_entry)
 
     async def run(self) -> None:
         try:
@@ -49,10 +69,24 @@ class Cluster:
                         self._telemetry.event("warning", "Redis is unreachable, so this replica carries on alone")
                     self._connected = False
                 # What could not be sent is stale by the time that Redis is back.
-                self._outbox = asyncio.Queue(MAX_BACKLOG)
+                self._outbox, self._waiting_bytes = asyncio.Queue(MAX_BACKLOG), 0
                 await asyncio.sleep(1)
         finally:
             await self._redis.aclose()
+
+    async def recall(self, ids: list[str]) -> None:
+        store = self._services.store
+        unknown = [id for id in ids if id not in store.items and id not in store.responses and id.isascii()]
+        if not unknown or not self._connected:
+            return
+        with suppress(RedisError, OSError, ValueError):
+            async with asyncio.timeout(RECALL_SECONDS):
+                values = await self._redis.mget([prefix + id for id in unknown for prefix in (RESPONSE_KEY, ITEM_KEY)])
+            for id, response, item in zip(unknown, values[::2], values[1::2], strict=True):
+                if response:
+                    store.correct(id, *msgspec.msgpack.decode(response, type=tuple[str, str]), announce=False)
+                if item:
+                    store.keep(id, msgspec.msgpack.decode(item, type=StoredItem), announce=False)
 
     async def _exchange(self) -> None:
         async with self._redis.pubsub(ignore_subscribe_messages=True) as subscription:
@@ -68,17 +102,22 @@ class Cluster:
     async def _catch_up(self) -> None:
         async for key in self._redis.scan_iter(f"{COOLDOWN_KEY}*", count=1000):
             if (milliseconds := await self._redis.pttl(key)) > 0:
-                self._apply(News("", key.decode().removeprefix(COOLDOWN_KEY), milliseconds / 1000))
+                silent = await self._redis.get(key) == b"silent"
+                self._apply(News("", key.decode().removeprefix(COOLDOWN_KEY), milliseconds / 1000, silent))
 
     async def _publish(self) -> None:
         while True:
-            news = await self._outbox.get()
+            writes = [await self._outbox.get(), *(self._outbox.get_nowait() for _ in range(self._outbox.qsize()))]
+            self._waiting_bytes, batch = 0, self._redis.pipeline(transaction=False)
+            for key, value, seconds, news in writes:
+                if seconds:
+                    batch.set(key, value, px=max(1, int(seconds * 1000)))
+                else:
+                    batch.delete(key)
+                if news:
+                    batch.publish(CHANNEL, msgspec.json.encode(news))
             async with asyncio.timeout(PATIENCE_SECONDS):
-                if news.seconds:
-                    await self._redis.set(COOLDOWN_KEY + news.id, 1, px=max(1, int(news.seconds * 1000)))
-                elif news.response is None:
-                    await self._redis.delete(COOLDOWN_KEY + news.id)
-                await self._redis.publish(CHANNEL, msgspec.json.encode(news))
+                await batch.execute()
 
     async def _listen(self, subscription: Any) -> None:
         while True:
@@ -90,16 +129,24 @@ class Cluster:
                 self._apply(msgspec.json.decode(message["data"], type=News))
 
     def _apply(self, news: News) -> None:
-        if news.replica == self._replica:
-            return
-        if news.response:
-            self._services.store.correct(news.id, *news.response, announce=False)
-        else:
-            self._services.health.by_id(news.id).breaker.set_cooldown(min(news.seconds, MAX_COOLDOWN), monotonic())
+        if news.replica != self._replica:
+            breaker = self._services.health.by_id(news.id).breaker
+            breaker.set_cooldown(min(news.seconds, MAX_COOLDOWN), monotonic(), silent=news.silent)
 
     def _share_cooldown(self, breaker: Breaker, seconds: float) -> None:
-        self._share(News(self._replica, breaker.id, seconds))
+        if not breaker.for_all:
+            return
+        news = News(self._replica, breaker.id, seconds, breaker.silent)
+        self._share(_Write(COOLDOWN_KEY + breaker.id, b"silent" if breaker.silent else b"1", seconds, news))
 
-    def _share(self, news: News) -> None:
-        if self._connected and not self._outbox.full():
-            self._outbox.put_nowait(news)
+    def _share_entry(self, id: str, entry: Entry) -> None:
+        prefix, seconds = (
+            (ITEM_KEY, ITEM_SECONDS) if isinstance(entry, StoredItem) else (RESPONSE_KEY, RESPONSE_SECONDS)
+        )
+        if id.isascii() and len(value := msgspec.msgpack.encode(entry)) <= MAX_ITEM_BYTES:
+            self._share(_Write(prefix + id, value, seconds))
+
+    def _share(self, write: _Write) -> None:
+        if self._connected and not self._outbox.full() and self._waiting_bytes < MAX_BACKLOG_BYTES:
+            self._waiting_bytes += len(write.value)
+            self._outbox.put_nowait(write)

@@ -3,8 +3,9 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from time import monotonic
 
 from starlette.types import Receive, Scope, Send
@@ -14,8 +15,9 @@ from spliceway.config.catalog import Catalog
 from spliceway.dialects.dialect import ClientDialect
 from spliceway.dialects.request import Request
 from spliceway.relay.journal import Journal
+from spliceway.relay.pacer import LIGHT_BODY
 from spliceway.relay.processor import Processor
-from spliceway.relay.services import BIG_BODY, Services
+from spliceway.relay.services import Services
 from spliceway.routing.failure import ApiError
 from spliceway.routing.policy import REFUSALS
 from spliceway.server import headers, request_body
@@ -32,6 +34,11 @@ class Gateway:
         self.running: set[AsgiClient] = set()
         self._services, self._limits, self._finished = services, services.limits, finished
         self._body_bytes, self._ids = 0, _request_ids()
+        self._recall: Callable[[list[str]], Awaitable[None]] | None = None
+
+    def recall_with(self, recall: Callable[[list[str]], Awaitable[None]]) -> None:
+        """It brings what other replicas know of these responses and items into this one's store."""
+        self._recall = recall
 
     def use(self, catalog: Catalog) -> None:
         """A running request keeps the config that it started with."""
@@ -60,12 +67,15 @@ class Gateway:
                 self._body_bytes, size = self._body_bytes - size, 0
                 body = await request_body.expand(body, encoding, admit)
             passed, content_type = headers.for_upstream(scope["headers"]), received.get(b"content-type", b"")
-            if len(body) > BIG_BODY:
-                request = await asyncio.to_thread(dialect.read, record.id, body, passed, content_type)
+            if len(body) > LIGHT_BODY:
+                read = partial(dialect.read, record.id, body, passed, content_type)
+                request = await self._services.pacer.run(read, len(body))
             else:
                 request = dialect.read(record.id, body, passed, content_type)
             if scope["query_string"]:
                 request = replace(request, query=headers.query_for_upstream(scope["query_string"]))
+            if self._recall:
+                await self._recall(dialect.stored_ids(request))
             catalog, fallback = self.catalog, received.get(b"x-spliceway-fallback")
             chain = catalog.chain(request.model, None if fallback is None else fallback.decode(errors="replace"))
             record.ask(chain.requested, stream=request.stream, traceparent=passed.get("traceparent"))

@@ -94,14 +94,16 @@ class Proxy:
         for chore in self._chores:
             chore.cancel()
         await asyncio.gather(*self._chores, return_exceptions=True)
-        await self.services.upstream.close()
+        await self.services.close()
         self.telemetry.close()
 
     def _cluster(self, url: str) -> Coroutine[None, None, None]:
         try:
             from spliceway.server.cluster import Cluster
 
-            return Cluster(url, self.services, self.telemetry).run()
+            cluster = Cluster(url, self.services, self.telemetry)
+            self.gateway.recall_with(cluster.recall)
+            return cluster.run()
         except ImportError:
             raise ConfigError(
                 "SPLICEWAY_REDIS_URL is set, but Spliceway was installed without its `redis` extra."

@@ -47,6 +47,9 @@ class AttemptRecord(Struct):
     def answer(self, now: float) -> None:
         self.first_output = now
 
+    def fell_silent(self) -> None:
+        self.kind, self.reason = Kind.TIMEOUT, "silent for far longer than is usual"
+
     def succeed(self) -> None:
         self.outcome = "ok"
 

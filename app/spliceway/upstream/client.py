@@ -5,6 +5,7 @@ none of which a proxy wants.
 """
 
 import asyncio
+import errno
 import socket
 import ssl
 from collections.abc import AsyncIterator
@@ -16,7 +17,7 @@ import httpx2 as httpx
 
 from spliceway.config.target import Credential, Target
 from spliceway.dialects.request import UpstreamRequest
-from spliceway.routing.failure import Fault, Kind
+from spliceway.routing.failure import Failure, Fault, Kind
 from spliceway.upstream.dialer import SOCKET_OPTIONS
 from spliceway.upstream.exchange import Exchange
 from spliceway.upstream.proxies import proxy_for
@@ -89,11 +90,13 @@ class UpstreamClient:
         try:
             return Reply(await transport.handle_async_request(request))
         except httpx.TimeoutException:
-            raise Fault.of(Kind.TIMEOUT, "no connection within the time limit") from None
+            raise Fault(Failure(Kind.TIMEOUT, "no connection within the time limit", before_connecting=True)) from None
         except READ_ERRORS as error:
-            raise Fault.of(
-                Kind.NETWORK, _explain(error, proxied=isinstance(transport, httpx.AsyncHTTPTransport))
-            ) from None
+            unreached = isinstance(error, httpx.ConnectError | httpx.ProxyError)
+            if unreached and _out_of_sockets(error):
+                raise Fault.of(Kind.PROXY, "the proxy has no file descriptors left; raise `ulimit -n`") from None
+            reason = _explain(error, proxied=isinstance(transport, httpx.AsyncHTTPTransport))
+            raise Fault(Failure(Kind.NETWORK, reason, before_connecting=unreached)) from None
 
     def release(self, reply: Reply, *, finished: bool) -> None:
         """Hang up, unless the answer is `finished`: then the last bytes of its body make the connection reusable."""
@@ -134,6 +137,17 @@ class UpstreamClient:
 def stock_transport(tls: ssl.SSLContext, proxy: str | None) -> httpx.AsyncHTTPTransport:
     limits = httpx.Limits(max_connections=None, max_keepalive_connections=None, keepalive_expiry=IDLE_SECONDS)
     return httpx.AsyncHTTPTransport(verify=tls, proxy=proxy, limits=limits, socket_options=SOCKET_OPTIONS)
+
+
+def _out_of_sockets(error: BaseException | None) -> bool:
+    """A name lookup reports this as an unknown host, so the system is asked too."""
+    while error and getattr(error, "errno", None) not in (errno.EMFILE, errno.ENFILE, errno.ENOBUFS):
+        error = error.__cause__ or error.__context__
+    try:
+        socket.socket().close()
+    except OSError:
+        return True
+    return error is not None
 
 
 def _explain(error: BaseException, *, proxied: bool) -> str:

@@ -63,7 +63,7 @@ async def _run(settings: Settings, targets: list[Target]) -> list[Result]:
     try:
         return await asyncio.gather(*map(one, targets))
     finally:
-        await services.upstream.close()
+        await services.close()
 
 
 def _wrong_address(failure: Failure) -> bool:

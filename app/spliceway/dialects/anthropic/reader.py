@@ -117,6 +117,14 @@ class AnthropicReader(Reader):
             for url, each in zip(urls, cited, strict=True)
         ]
 
+    def is_delta(self, frame: Frame) -> bool:
+        return frame.event is None or frame.event.type == "content_block_delta"
+
+    def with_delta(self, frame: Frame, delta: str) -> Frame:
+        event = wire.reread(frame.data)
+        event["delta"]["partial_json" if frame.parts else "text" if frame.text else "thinking"] = delta
+        return structs.replace(frame, data=wire.dumps(event))
+
     def _blocks(self, content: list[wire.Json]) -> list[Frame]:
         return [
             frame for index, block in enumerate(content) for frame in (self._start(index, block), self._stop(index))

@@ -116,6 +116,10 @@ class ChatReader(Reader):
         sources, self._sources = self._sources, None
         return content.listed(sources.citations, sources.search_results, self._length) if sources else []
 
+    def with_delta(self, frame: Frame, delta: str) -> Frame:
+        """The writer itself corrects a chunk whose arguments differ from its frame's."""
+        return frame if frame.parts else structs.replace(frame, data=b"")
+
     def _decode(self, data: bytes) -> Chunk:
         try:
             chunk = _CHUNK.decode(data)

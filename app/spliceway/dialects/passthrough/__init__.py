@@ -50,6 +50,9 @@ class Passthrough(ClientDialect):
             unfit("its API has no such endpoint")
         return self
 
+    def stored_ids(self, request: Request) -> list[str]:
+        return self._host.stored_ids(request) if self._below_host else []
+
     def parse(self, request: Request) -> Prompt:
         unfit("the request cannot be translated")
 

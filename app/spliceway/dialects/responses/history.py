@@ -52,7 +52,7 @@ def fit_history(draft: Draft) -> None:
     # OpenAI looks a message's id up, and then demands the reasoning that came with it.
     moved = len(kept) < len(history.turns) or not draft.holds_state or "history" in draft.without
     if moved:
-        kept = [index for index in kept if not _is_only_a_name(history.turns[index])]
+        kept = [index for index in kept if not is_only_a_name(history.turns[index])]
     if len(kept) < len(history.turns):
         history.arrange(kept)
     for index, item in enumerate(history.turns):
@@ -118,7 +118,7 @@ def _fit_reasoning(draft: Draft, history: History, index: int) -> bool:
     return True
 
 
-def _is_only_a_name(item: Json) -> bool:
+def is_only_a_name(item: Json) -> bool:
     """Reasoning with no encrypted content is only a name for what its provider stores."""
     return item.get("type") == "reasoning" and not item.get("encrypted_content")
 

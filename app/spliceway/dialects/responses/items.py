@@ -9,6 +9,9 @@ from spliceway.dialects.frames import Citation
 
 NamedEvent = tuple[str, wire.Json]
 
+JOINED = -1
+"""The sequence number of an event that stands for several. Those after it must be numbered anew."""
+
 
 class ResponseEvent(Struct, gc=False):
     """The fields that we read of any event."""

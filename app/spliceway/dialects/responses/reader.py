@@ -27,7 +27,7 @@ from spliceway.dialects.frames import (
     merged,
 )
 from spliceway.dialects.reader import Reader, count, reported, string
-from spliceway.dialects.responses.items import ResponseEvent
+from spliceway.dialects.responses.items import JOINED, ResponseEvent
 from spliceway.dialects.values import dicts, dig
 from spliceway.routing.failure import Fault, Kind
 
@@ -111,6 +111,15 @@ class ResponsesReader(Reader):
             if isinstance(limit, int) and 0 < limit <= ending.usage.output:
                 ending = Ending("length", ending.usage)
         return structs.replace(ending, native=self._response)
+
+    def is_delta(self, frame: Frame) -> bool:
+        return frame.event is None or frame.event.type.endswith(".delta")
+
+    def with_delta(self, frame: Frame, delta: str) -> Frame:
+        data = wire.dumps(wire.reread(frame.data) | {"delta": delta})
+        return structs.replace(
+            frame, data=data, event=structs.replace(frame.event, delta=delta, sequence_number=JOINED)
+        )
 
     def _frame(self, event: ResponseEvent) -> Frame:
         type = event.type.removeprefix("response.")

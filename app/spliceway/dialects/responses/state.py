@@ -7,8 +7,10 @@ import msgspec
 from spliceway import wire
 from spliceway.dialects import tags
 from spliceway.dialects.draft import Draft, unfit
+from spliceway.dialects.history import History
 from spliceway.dialects.pins import Pin, check_pins
-from spliceway.dialects.responses.history import items_of
+from spliceway.dialects.request import Request
+from spliceway.dialects.responses.history import OUTLINE, is_only_a_name, items_of
 from spliceway.dialects.values import invalid
 from spliceway.routing.failure import ApiError
 
@@ -25,6 +27,13 @@ def check_state(draft: Draft) -> None:
         _follow_response(draft)
     if any(_is_reference(item) for item in items_of(draft) if "id" in item):
         _resolve_references(draft)
+
+
+def stored_ids(request: Request) -> list[str]:
+    is_list = bytes(memoryview(request.fields.get("input", b""))[:1]) == b"["
+    items = History(dict(request.fields), OUTLINE).turns if is_list else []
+    ids = [item.get("id") for item in items if _is_reference(item) or is_only_a_name(item)]
+    return [id for id in (request.get("previous_response_id"), *ids) if isinstance(id, str)]
 
 
 def _follow_response(draft: Draft) -> None:

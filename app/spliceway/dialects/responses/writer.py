@@ -8,7 +8,7 @@ from spliceway.dialects import sse, tags
 from spliceway.dialects.frames import MAX_TEXT, Call, Citation, Ending, Frame, Seal
 from spliceway.dialects.response_store import StoredItem
 from spliceway.dialects.responses import envelope, items
-from spliceway.dialects.responses.items import CALLS, DELTAS, PARTS, Item, ResponseEvent
+from spliceway.dialects.responses.items import CALLS, DELTAS, JOINED, PARTS, Item, ResponseEvent
 from spliceway.dialects.writer import Source, Translator
 from spliceway.routing.failure import ApiError, Fault, Kind
 
@@ -29,6 +29,7 @@ class ResponsesWriter(Translator):
     _response: wire.Json | None = None
     """The response as the client was first told of it."""
     _sequence = 0
+    _renumbers = False
     _current: Item | None = None
     """The item to which deltas are being added."""
     _template = b""
@@ -181,9 +182,11 @@ class ResponsesWriter(Translator):
                 item.annotations.append(event.annotation)
         out = b"" if self._response else self._start(self.source)
         if event.sequence_number is not None:
-            if event.sequence_number < self._sequence:
+            self._renumbers = self._renumbers or event.sequence_number == JOINED
+            if self._renumbers or event.sequence_number < self._sequence:
                 changes["sequence_number"] = self._sequence
-            self._sequence = max(self._sequence, event.sequence_number)
+            else:
+                self._sequence = event.sequence_number
         self._sequence += 1
         return out + sse.event(wire.dumps(wire.reread(data) | changes) if changes else data, sse.event_name(event.type))
 

@@ -6,11 +6,11 @@ import signal
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from itertools import count
 from time import monotonic
 
 import aiohttp
 
-from bench import report
 from bench.gateways import Gateway, Json, Setup, Target, running
 from bench.load import ask, get, load, percentile, session, succeeds, until
 from bench.report import Figures
@@ -21,6 +21,7 @@ from testkit.upstream import Call, Script, Upstream
 
 CHAIN = "bench"
 USUAL_SECONDS, SLOW_SECONDS, HEDGE_SECONDS = 0.05, 2, 0.2
+_NUMBERS = count()
 STREAMS, RELOADS = 200, 20
 LONG_TEXT = " ".join(f"w{i}" for i in range(300))
 
@@ -32,8 +33,10 @@ async def pair(script: Script) -> AsyncIterator[tuple[Upstream, Upstream, dict[s
         yield primary, spare, {CHAIN: [Target(primary.url), Target(spare.url)]}
 
 
-def question(gateway: Gateway, text: str = TEXT) -> Request:
-    return request(gateway, CHAIN, "chat", conversation("chat", "Explain tides.") | {"stream": True}, text)
+def question(gateway: Gateway, text: str = TEXT, prompt: str = "", **fields: object) -> Request:
+    """By default no two are the same, since one body that keeps failing says nothing of a target."""
+    body = conversation("chat", prompt or f"Explain tide {next(_NUMBERS)}.") | {"stream": True, **fields}
+    return request(gateway, CHAIN, "chat", body, text)
 
 
 async def hang(seconds: float) -> Figures:
@@ -176,18 +179,3 @@ TABLES = {
         "failed": "Failed",
     },
 }
-
-
-def main() -> None:
-    options = report.arguments(
-        __doc__, rounds=1, seconds=5, per="that scales each open-ended load", only=", ".join(PARTS)
-    )
-    report.prepare()
-    parts = {name: partial(PARTS[name], options.seconds) for name in report.chosen(PARTS, options.only)}
-    results = report.measure(parts, options, fast=False)
-    for title, labels in TABLES.items():
-        report.columns(title, "Case", labels, results)
-
-
-if __name__ == "__main__":
-    main()
