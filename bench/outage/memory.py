@@ -42,7 +42,7 @@ async def worst(name: str, turns: list[Json], seconds: float) -> Figures:
     release = asyncio.Event()
 
     async def script(call: Call) -> None:
-        holds, call.content = b"HOLD" in call.content[:200], b""
+        holds, call.content = b"HOLD" in call.content[:200], b'{"model": "m"}'
         events = list(call.format.events(Answer(TEXT)))
         call.open()
         await call.send(*events[:4])
