@@ -6,6 +6,9 @@ briefing     what a continuation is told of tool calls
 resume       how to ask a model for the rest
 splice       which frames of the reply are new to the client, and what the whole answer then cost
 seam         where the new text joins the old. `sent_text` describes the old text's end, `align` finds it in
-             the new, and `cues` and `restart` say when the new text is no continuation
-document     whether a continued JSON document is whole
+             the new, and `cues`, `restart` and `stutter` say when the new text is no continuation
+repeats      an earlier sentence that is said again, unless `refrains` finds that it is on purpose
+tables       a second header in a Markdown table
+script       words and sentences in any script
+document     whether a JSON document is whole, and fits its schema
 """
