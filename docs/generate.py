@@ -47,7 +47,11 @@ def reference() -> str:
         ("Failover", "At the top level, on a provider or on a model. The nearest wins, key by key.", rows(Policy)),
         ("Parameters", f"On a provider or a model; the two add up. {Params.__doc__}", rows(Params, "params.")),
         ("Quirks", "Under `quirks`, on a provider or a model. They override the preset's.", rows(Quirks)),
-        ("Process settings", "Environment variables. A flag of the same name wins.", rows(Settings, "SPLICEWAY_")),
+        (
+            "Process settings",
+            "Environment variables. Each but a secret is a flag of `serve` too, which wins.",
+            rows(Settings, "SPLICEWAY_"),
+        ),
     ]
     lines = []
     for title, where, table in sections:

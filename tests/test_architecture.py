@@ -17,7 +17,7 @@ LAYERS = [
     "errors wire",
     "config.base config.quirks config.schema config.settings config.target",
     "routing",
-    "dialects",
+    "dialects facts",
     "splice telemetry upstream",
     "config relay",
     "server",

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from spliceway.config.loading import load
 from spliceway.config.presets import presets
+from spliceway.config.source import load
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "bench/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "bench/README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_the_configuration_reference_is_current():
@@ -19,7 +19,11 @@ def test_the_configuration_reference_is_current():
 
 
 def test_every_config_in_the_docs_loads(tmp_path, monkeypatch):
-    blocks = [b for page in PAGES for b in re.findall(r"```yaml\n(provider:.*?)```", page.read_text("utf-8"), re.S)]
+    blocks = [
+        b
+        for page in PAGES
+        for b in re.findall(r"```yaml\n((?:provider|fallback):.*?)```", page.read_text("utf-8"), re.S)
+    ]
     assert blocks
     for block in blocks:
         for name in [*re.findall(r"\$\{(\w+)\}", block), *(n for p in presets().values() for n in p.key_variables)]:

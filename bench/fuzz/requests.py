@@ -11,7 +11,7 @@ import yaml
 
 from bench.fuzz.mutate import Mutator, amplify, copy, damage, dumps
 from bench.fuzz.samples import LAST, RARE_IN_REQUESTS, REQUESTS
-from spliceway.config.loading import load
+from spliceway.config.source import load
 from spliceway.config.target import Chain, Target
 from spliceway.dialects import counting, needs
 from spliceway.dialects.frames import LIVE, Frame

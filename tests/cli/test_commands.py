@@ -13,6 +13,7 @@ import yaml
 
 from spliceway.cli import main as cli
 from spliceway.cli.demo_providers import ANSWER
+from spliceway.config.settings import Settings
 from testkit.answer import KEY
 from testkit.scripts import model, status
 
@@ -115,3 +116,20 @@ async def test_the_demo_shows_a_splice_and_its_snippet_runs():
     finally:
         demo.terminate()
     assert await demo.wait() == 0
+
+
+async def test_check_prints_the_chain_of_any_name_and_needs_no_keys_in_ci(run, config_file, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
+    local = {"base_url": "http://127.0.0.1:9/v1", "api_key": "${UNSET_IN_CI}", "models": {"q": {"context": 8000}}}
+    path = config_file({"provider": {"anthropic": {"models": {"claude-*": {"fallback": ["local/q"]}}}, "local": local}})
+    code, out = await run("check", "--config", path)
+    assert code and "--no-keys" in out
+    code, out = await run("check", "claude-sonnet-4-5", "--config", path, "--no-keys")
+    assert code == 0 and "1. anthropic/claude-sonnet-4-5" in out and "8,000 tokens, not 200,000" in out
+
+
+def test_every_setting_but_a_secret_is_a_flag():
+    flags = {name: f"--{name.replace('_', '-')}" for name in Settings.model_fields}
+    for name in flags.keys() - {"api_keys", "redis_url"}:
+        given = [flags[name]] if name == "allow_unauthenticated" else [flags[name], "1"]
+        assert name in vars(cli.parser().parse_args(["serve", *given]))

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from spliceway.config.loading import from_chain, load
 from spliceway.config.presets import presets
-from spliceway.config.settings import read_settings
+from spliceway.config.settings import Settings, read_settings
+from spliceway.config.source import Source, load
 from spliceway.errors import ConfigError
 from spliceway.routing.failure import ApiError
 
@@ -157,8 +157,9 @@ def test_the_chain_is_breadth_first_and_visits_each_target_once(loaded):
 def test_names_resolve_or_say_why_not(loaded):
     catalog = loaded(LOCAL + "    models: {m: {fallback: [openai/m]}, org/llama: }\n")
     assert names(catalog.chain("org/llama")) == ["a/org/llama"]
+    assert names(catalog.chain("m")) == ["a/m", "openai/m"]
     assert not catalog.chain("a/unlisted").requested.listed
-    for name, status in [("m", 400), ("anthropic/x", 404), ("a/", 404), ("a/x\n", 404), ("a/" + "x" * 300, 404)]:
+    for name, status in [("n", 404), ("anthropic/x", 404), ("a/", 404), ("a/x\n", 404), ("a/" + "x" * 300, 404)]:
         with pytest.raises(ApiError, match="a/m") as caught:
             catalog.chain(name)
         assert caught.value.status == status
@@ -237,9 +238,9 @@ def test_a_missing_key_that_no_chain_needs_fails_only_its_own_requests(loaded):
 
 
 def test_a_chain_needs_no_file():
-    assert names(from_chain(", ".join(CHAIN)).chain("default")) == CHAIN
+    assert names(Source.of(Settings(chain=", ".join(CHAIN))).load().chain("default")) == CHAIN
     with pytest.raises(ConfigError, match="mean 'openai'"):
-        from_chain("anthropic/a,opnai/b")
+        Source.of(Settings(chain="anthropic/a,opnai/b")).load()
 
 
 def test_the_port_variable_that_kubernetes_sets_is_ignored(monkeypatch):

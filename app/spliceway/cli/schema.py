@@ -5,7 +5,6 @@ from spliceway.config.schema import File
 
 def run() -> None:
     schema = File.model_json_schema()
-    schema.pop("required")
     for name in ("Provider", "Model"):
         # `openai:` with nothing after it is a whole entry.
         schema["$defs"][name]["type"] = ["object", "null"]

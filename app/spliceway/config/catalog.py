@@ -1,97 +1,163 @@
 """From the name that a client asks for to its chain of targets."""
 
 from collections import Counter
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
 
+from spliceway.config.names import MAX_NAME, is_pattern, split
 from spliceway.config.providers import Resolved
 from spliceway.config.schema import File
 from spliceway.config.target import Chain, Target
 from spliceway.routing.failure import ApiError
 
-MAX_NAME = 256
 MAX_OWN_FALLBACKS = 16
 _MAX_SHOWN = 50
-
-
-def split(name: str) -> tuple[str, str] | None:
-    """`provider/model` at its first slash, or None if it is not of that form."""
-    provider, _, model = name.partition("/")
-    well_formed = provider and model and len(name) <= MAX_NAME and name.isprintable() and model == model.strip()
-    return (provider, model) if well_formed else None
 
 
 class Catalog:
     """One loaded config. It never changes: a reload makes a new one."""
 
-    def __init__(self, file: File, providers: dict[str, Resolved], secret_files: list[Path]) -> None:
-        self.keepalive, self.secret_files = file.keepalive, secret_files
+    def __init__(
+        self,
+        file: File,
+        providers: dict[str, Resolved],
+        secret_files: list[Path],
+        vendors: Mapping[str, str],
+        *,
+        strict: bool,
+    ) -> None:
+        """`vendors` names, for each client API, a provider that `spliceway run` has added to the file.
+
+        Unless it is `strict`, a provider that has no key still has chains, for `check` to show.
+        """
+        self._strict = strict
+        self.file, self.providers, self.secret_files, self.vendors = file, providers, secret_files, vendors
         self.secrets = tuple(sorted({s for p in providers.values() for s in p.secrets}, key=len, reverse=True))
         self.warnings = [provider.unusable for provider in providers.values() if provider.unusable]
-        self._providers, self._aliases = providers, file.alias
-        self._fallbacks = {
-            f"{name}/{id}": [file.alias.get(target, target) for target in model.fallback]
-            for name, provider in providers.items()
-            for id, model in provider.section.models.items()
-        }
-        listed = [*self._fallbacks, *file.alias.values(), *(t for names in self._fallbacks.values() for t in names)]
+        self._entries = [f"{name}/{id}" for name, provider in providers.items() for id in provider.section.models]
+        lists = [file.fallback]
+        for provider in providers.values():
+            lists += [
+                provider.section.fallback or [],
+                *(each.fallback or [] for each in provider.section.models.values()),
+            ]
+        named = [*self._entries, *file.alias.values(), *(file.alias.get(t, t) for names in lists for t in names)]
+        listed = [name for name in dict.fromkeys(named) if not is_pattern(name)]
         self.names = {name: name for name in listed} | file.alias
         """Every name in the file that a client can ask for, with the target that it stands for."""
         self._by_model: dict[str, list[str]] = {}
-        for name in dict.fromkeys(listed):
+        for name in listed:
             self._by_model.setdefault(name.partition("/")[2], []).append(name)
         self._speakers = Counter(api for provider in providers.values() for api in provider.apis)
-        self._listed = {name: self._make(name, listed=True) for name in dict.fromkeys(listed)}
+        self._listed = {name: self._make(name, listed=True) for name in listed}
         self._chain = lru_cache(maxsize=1024)(self._build_chain)
 
-    def chain(self, name: str, fallback: str | None = None) -> Chain:
+    def chain(self, name: str, fallback: str | None = None, api: str = "") -> Chain:
         """`fallback` is a request's own list, separated by commas, in place of the file's. Raises ApiError."""
         if len(name) > MAX_NAME:
             raise self._unknown(name)
+        chain = self._chain(name, self.vendors.get(api))
         if fallback is None:
-            return self._chain(name)
+            return chain
         names = [part.strip() for part in fallback.split(",") if part.strip() and part.strip() != "none"]
         if len(names) > MAX_OWN_FALLBACKS:
-            raise ApiError(
-                400, f"x-spliceway-fallback may name at most {MAX_OWN_FALLBACKS} targets.", "invalid_fallback"
-            )
-        requested = self._chain(name).requested
+            message = f"x-spliceway-fallback may name at most {MAX_OWN_FALLBACKS} targets."
+            raise ApiError(400, message, "invalid_fallback")
         try:
-            targets = [requested, *(self.chain(name).requested for name in names)]
+            others = [self.chain(name.replace("*", chain.requested.model)).requested for name in names]
         except ApiError as error:
             raise ApiError(400, f"In x-spliceway-fallback: {error.message}", "invalid_fallback") from None
-        return Chain.of(*{target.name: target for target in targets}.values())
+        distinct = {target.name: target for target in others if target.name != chain.requested.name}
+        return Chain.of(chain.requested, *distinct.values())
 
-    def chains(self) -> dict[str, Chain]:
-        """The chain of every model and alias that the file lists."""
-        return {name: self._chain(name) for name in (*self._fallbacks, *self._aliases)}
+    def chains(self, *, patterns: bool = False) -> dict[str, Chain]:
+        """The chain of every model and alias that the file lists. With `patterns`, of those and of defaults too."""
+        names = [*self._entries, *self.file.alias]
+        if patterns:
+            names += [
+                f"{p.name}/*"
+                for p in self.providers.values()
+                if self._default_for(p) and not (p.unusable and self._strict)
+            ]
+        return {name: self._chain(name, None) for name in names if patterns or not is_pattern(name)}
 
-    def _build_chain(self, asked: str) -> Chain:
-        names = [self._resolve(asked)]
-        seen = set(names)
-        for name in names:
-            for fallback in self._fallbacks.get(name, ()):
-                if fallback not in seen:
-                    seen.add(fallback)
-                    names.append(fallback)
+    def _build_chain(self, asked: str, vendor: str | None) -> Chain:
+        names = self._walk(self._resolve(asked, vendor))
         return Chain.of(*(self._listed.get(name) or self._make(name, listed=False) for name in names))
 
-    def _resolve(self, name: str) -> str:
-        if name in self._aliases:
-            return self._aliases[name]
-        if (parts := split(name)) and (provider := self._providers.get(parts[0])):
-            if provider.unusable:
-                raise ApiError(503, f"The proxy's config is incomplete: {provider.unusable}", "provider_not_configured")
-            return name
-        owners = self._by_model.get(name, [])
-        if len(owners) > 1:
-            raise ApiError(400, f"{name!r} is ambiguous. Ask for one of: {', '.join(owners)}.", "ambiguous_model")
-        if not owners:
+    def _walk(self, first: str) -> list[str]:
+        """Its own list or else the default, and then its fallbacks' own lists, breadth first."""
+        names, asked_for = [first], first.partition("/")[2]
+        seen = {first}
+        for name in names:
+            provider, _, model = name.partition("/")
+            own = self.providers[provider].fallback_of(model)
+            for each in self._default_for(self.providers[provider]) if own is None and name is first else own or ():
+                if (fallback := self.file.alias.get(each, each).replace("*", asked_for)) not in seen:
+                    seen.add(fallback)
+                    names.append(fallback)
+        return names
+
+    def _default_for(self, provider: Resolved) -> list[str]:
+        return self.file.fallback if provider.section.fallback is None else provider.section.fallback
+
+    def _resolve(self, name: str, vendor: str | None) -> str:
+        """`vendor` gets what the file does not claim, as it would if the client called it directly."""
+        if name in self.file.alias:
+            return self.file.alias[name]
+        parts = split(name)
+        if (
+            parts
+            and parts[0] in self.providers
+            and (not vendor or parts[0] in self.file.provider or name in self.names)
+        ):
+            found: str | None = name
+        else:
+            found = self._owner(name, vendor) if split(f"-/{name}") else None
+        if found is None:
             raise self._unknown(name)
-        return owners[0]
+        if self._strict and (why := self.providers[found.partition("/")[0]].unusable):
+            raise ApiError(503, f"The proxy's config is incomplete: {why}", "provider_not_configured")
+        return found
+
+    def _owner(self, model: str, vendor: str | None) -> str | None:
+        """The target for a bare name."""
+        named = self._by_model.get(model, [])
+        patterns = {p.name: pattern for p in self.providers.values() if (pattern := p.pattern_for(model))}
+        longest = max(map(len, patterns.values()), default=0)
+        vendors = [
+            provider
+            for provider in self.providers.values()
+            if any(fnmatchcase(model, glob) for glob in provider.preset.names)
+            and (not vendor or provider.name in self.file.provider)
+        ]
+        makers = (
+            [p.name for p in vendors if p.name == p.preset_name]
+            or [p.name for p in vendors]
+            or ([vendor] if vendor else [])
+        )
+        claims = [
+            [name for name in named if name in self._entries],
+            [f"{provider}/{model}" for provider, pattern in patterns.items() if len(pattern) == longest],
+            named,
+            [f"{provider}/{model}" for provider in makers],
+        ]
+        # One that another falls back to is there to stand in for that other.
+        chains = {name: self._walk(name)[1:] for claim in claims for name in claim}
+        for claim in claims:
+            heads = [
+                n for n in claim if not any(n in rest and other not in chains[n] for other, rest in chains.items())
+            ]
+            if len(heads) > 1:
+                raise ApiError(400, f"{model!r} is ambiguous. Ask for one of: {', '.join(heads)}.", "ambiguous_model")
+            if heads:
+                return heads[0]
+        return None
 
     def _unknown(self, name: str) -> ApiError:
-        shown = [*self.names, *(f"{p.name}/<any model>" for p in self._providers.values() if not p.unusable)]
+        shown = [*self.names, *(f"{p.name}/<any model>" for p in self.providers.values() if not p.unusable)]
         available = ", ".join(shown[:_MAX_SHOWN]) + (", and more at /v1/models" if len(shown) > _MAX_SHOWN else "")
         return ApiError(
             404, f"Unknown model {name[:MAX_NAME]!r}. Available: {available}.", "model_not_found", param="model"
@@ -99,6 +165,6 @@ class Catalog:
 
     def _make(self, name: str, *, listed: bool) -> Target:
         provider_name, _, model = name.partition("/")
-        provider = self._providers[provider_name]
+        provider = self.providers[provider_name]
         others = {api for api, count in self._speakers.items() if count > (api in provider.apis)}
         return provider.target(model, listed=listed, others=others)

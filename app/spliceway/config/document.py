@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -28,9 +29,11 @@ _NULL_TAG = "tag:yaml.org,2002:null"
 
 
 class Document:
-    def __init__(self, name: str, data: bytes, folder: Path | None = None) -> None:
+    def __init__(
+        self, name: str, data: bytes, folder: Path | None = None, variables: Mapping[str, str] = os.environ
+    ) -> None:
         """`folder` is where relative secret files lie. Without one the text is ours, so its lines are not shown."""
-        self.name, self._folder = name, folder
+        self.name, self._folder, self.variables = name, folder, variables
         self.unset: dict[Key, str] = {}
         """Values whose variable has no value, with the fix. They are left out of `data`."""
         self.secret_files: list[Path] = []
@@ -110,7 +113,7 @@ class Document:
                 self.unset[key] = f"the file {path} {why}"
             return value
         name, has_default, default = expression.partition(":-")
-        value = os.environ.get(name.strip(), "").strip() or default
+        value = self.variables.get(name.strip(), "").strip() or default
         if not value and not has_default:
             self.unset[key] = f"the variable {name} is not set. Export it, or write the value here"
         return value

@@ -10,6 +10,23 @@ from msgspec import Struct, convert, field
 from spliceway.config.base import DEFAULT_API, Api
 
 
+class Logins(Struct, frozen=True, forbid_unknown_fields=True):
+    """For a vendor whose own coding agents can bring their login."""
+
+    apis: list[Api]
+    """A program that speaks one of these calls this vendor, unless it is told otherwise."""
+    url_variables: list[str]
+    """How such a program is told. The first is the official SDK's."""
+    url_suffix: str = ""
+    """What the SDK adds to that variable's value."""
+    placeholder_variable: str = ""
+    """Where such a program takes a key, for when the proxy holds the real one."""
+    prefix: str = ""
+    """How the vendor's keys and logins start, if no other's do."""
+    elsewhere: dict[str, str] = field(default_factory=dict)
+    """A login that comes with one of these headers is served at that base URL."""
+
+
 class Preset(Struct, frozen=True, forbid_unknown_fields=True):
     base_url: str | None = None
     """None where the URL holds an account or a region, so the user must give it."""
@@ -18,6 +35,11 @@ class Preset(Struct, frozen=True, forbid_unknown_fields=True):
     """The first of these that is set holds the key. Empty for a server that needs none."""
     hosts: list[str] = field(default_factory=list)
     """Globs for the vendor's own hosts, besides that of `base_url`. Only they are sent the key from a variable."""
+    names: list[str] = field(default_factory=list)
+    """Globs for the ids of the vendor's own models. A client that asks for such a bare name gets this preset."""
+    priced_as: str | None = None
+    """The vendor's id in `genai-prices`, which knows its prices and context windows."""
+    logins: Logins | None = None
     headers: dict[str, str] = field(default_factory=dict)
     quirks: dict[str, Any] = field(default_factory=dict)
     models: dict[str, dict[str, Any]] = field(default_factory=dict)

@@ -7,6 +7,13 @@ openai:
   base_url: https://api.openai.com/v1
   key_variables: [OPENAI_API_KEY]
   hosts: ["*.api.openai.com"]
+  names: ["gpt-*", "o[1-9]*", "chatgpt-*", "codex-*", "text-embedding-*", "omni-moderation-*", "whisper-*", "tts-*"]
+  priced_as: openai
+  logins:
+    apis: [chat, responses]
+    url_variables: [OPENAI_BASE_URL, OPENAI_API_BASE]
+    placeholder_variable: OPENAI_API_KEY
+    elsewhere: {chatgpt-account-id: "https://chatgpt.com/backend-api/codex"}
   quirks: &openai
     speaks: [chat, responses]
     native_tools: true
@@ -65,6 +72,7 @@ openai:
 
 azure:
   key_variables: [AZURE_OPENAI_API_KEY]
+  priced_as: azure
   hosts: ["*.openai.azure.com", "*.cognitiveservices.azure.com", "*.services.ai.azure.com"]
   quirks: {<<: *openai, auth_header: api-key}
   models: *openai-models
@@ -73,6 +81,14 @@ anthropic:
   base_url: https://api.anthropic.com/v1
   api: anthropic
   key_variables: [ANTHROPIC_API_KEY]
+  names: ["claude-*"]
+  priced_as: anthropic
+  logins:
+    apis: [anthropic]
+    url_variables: [ANTHROPIC_BASE_URL]
+    url_suffix: /v1
+    placeholder_variable: ANTHROPIC_AUTH_TOKEN
+    prefix: sk-ant-
   quirks:
     native_tools: true
     web_search: [anthropic]
@@ -131,6 +147,7 @@ google:
 
 bedrock:
   key_variables: [AWS_BEARER_TOKEN_BEDROCK]
+  priced_as: aws
   hosts: ["bedrock-runtime.*.amazonaws.com", "bedrock-mantle.*.api.aws"]
   quirks: {developer_role: false, reasoning_history: strip, efforts: [low, medium, high]}
   models:
@@ -152,6 +169,7 @@ bedrock:
 openrouter:
   base_url: https://openrouter.ai/api/v1
   key_variables: [OPENROUTER_API_KEY]
+  priced_as: openrouter
   quirks:
     takes: [top_k, min_p, repetition_penalty, reasoning, verbosity, modalities, audio, prediction,
       web_search_options, user]
@@ -176,6 +194,7 @@ openrouter:
 groq:
   base_url: https://api.groq.com/openai/v1
   key_variables: [GROQ_API_KEY]
+  priced_as: groq
   quirks:
     reasoning_history: strip
     all_required: true
@@ -193,6 +212,8 @@ groq:
 mistral:
   base_url: https://api.mistral.ai/v1
   key_variables: [MISTRAL_API_KEY]
+  names: ["mistral-*", "magistral-*", "ministral-*", "codestral-*", "devstral-*"]
+  priced_as: mistral
   hosts: [api.eu.mistral.ai, api.us.mistral.ai]
   quirks:
     prefill: true
@@ -227,6 +248,8 @@ mistral:
 deepseek:
   base_url: https://api.deepseek.com
   key_variables: [DEEPSEEK_API_KEY]
+  names: ["deepseek-*"]
+  priced_as: deepseek
   quirks:
     prefill: true
     prefill_flag: prefix
@@ -249,6 +272,8 @@ deepseek:
 xai:
   base_url: https://api.x.ai/v1
   key_variables: [XAI_API_KEY]
+  names: ["grok-*"]
+  priced_as: x-ai
   quirks: {efforts: [], web_search: [responses], refuses: [stop], lacks: [files, audio]}
   models:
     "grok-[4-9]*": {refuses: [stop, frequency_penalty, presence_penalty]}
@@ -263,6 +288,7 @@ xai:
 together:
   base_url: https://api.together.ai/v1
   key_variables: [TOGETHER_API_KEY]
+  priced_as: together
   hosts: [api.together.xyz]
   quirks:
     limit_name: max_tokens
@@ -274,6 +300,7 @@ together:
 fireworks:
   base_url: https://api.fireworks.ai/inference/v1
   key_variables: [FIREWORKS_API_KEY]
+  priced_as: fireworks
   quirks:
     developer_role: false
     efforts: [none, low, medium, high]
@@ -283,6 +310,7 @@ fireworks:
 cerebras:
   base_url: https://api.cerebras.ai/v1
   key_variables: [CEREBRAS_API_KEY]
+  priced_as: cerebras
   quirks:
     developer_role: false
     reasoning_history: strip
@@ -300,6 +328,8 @@ cerebras:
 perplexity:
   base_url: https://api.perplexity.ai/v1
   key_variables: [PERPLEXITY_API_KEY]
+  names: ["sonar*"]
+  priced_as: perplexity
   quirks:
     speaks: [responses]
     web_search: [responses]
@@ -316,6 +346,8 @@ perplexity:
 moonshot:
   base_url: https://api.moonshot.ai/v1
   key_variables: [MOONSHOT_API_KEY, MOONSHOTAI_API_KEY]
+  names: ["kimi-*", "moonshot-*"]
+  priced_as: moonshotai
   hosts: [api.moonshot.cn]
   quirks:
     developer_role: false
@@ -334,6 +366,8 @@ moonshot:
 zai:
   base_url: https://api.z.ai/api/paas/v4
   key_variables: [ZAI_API_KEY]
+  names: ["glm-*"]
+  priced_as: zai
   hosts: [open.bigmodel.cn]
   quirks:
     limit_name: max_tokens

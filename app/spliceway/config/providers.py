@@ -2,12 +2,14 @@
 
 import os
 import re
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
 from spliceway.config.base import Api
+from spliceway.config.names import is_pattern, matches
 from spliceway.config.presets import Preset, presets
 from spliceway.config.schema import Model, Policy, Provider, Tuning
 from spliceway.config.target import Target
@@ -15,12 +17,14 @@ from spliceway.dialects.registry import DIALECTS
 from spliceway.upstream.credentials import FixedKey
 
 _SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie")
-_SHORTEST_SECRET = 6
+SHORTEST_SECRET = 6
 """A placeholder such as `none` is no secret, and removing it would only spoil messages."""
 
 
 class Resolved:
-    def __init__(self, name: str, section: Provider, defaults: Policy) -> None:
+    def __init__(
+        self, name: str, section: Provider, defaults: Policy, variables: Mapping[str, str] = os.environ
+    ) -> None:
         self.name, self.section = name, section
         self.preset_name = section.preset or (name if name in presets() else None)
         self.preset = presets().get(self.preset_name or "", Preset())
@@ -30,16 +34,17 @@ class Resolved:
         self.key_variables = self.preset.key_variables if self._is_vendors_own() else []
         given = [section.api_key] if isinstance(section.api_key, str) else section.api_key
         if given is None:
-            given = [value for name in self.key_variables if (value := os.environ.get(name, "").strip())][:1]
+            given = [value for name in self.key_variables if (value := variables.get(name, "").strip())][:1]
         self.keys = tuple(dict.fromkeys(key.strip() for key in given if key.strip()))
         self.unusable = ""
         """Why it cannot be called. That stops the start only if a chain needs it."""
+        self._patterns = sorted((id for id in section.models if is_pattern(id)), key=len)
         self._defaults = defaults.model_dump(exclude_unset=True, include=set(Policy.model_fields))
 
     @property
     def secrets(self) -> list[str]:
         values = [value.rpartition(" ")[2] for name, value in self.headers.items() if _SECRET_HEADER.search(name)]
-        return [secret for secret in (*self.keys, *values) if len(secret) >= _SHORTEST_SECRET]
+        return [secret for secret in (*self.keys, *values) if len(secret) >= SHORTEST_SECRET]
 
     @cached_property
     def apis(self) -> set[Api]:
@@ -49,15 +54,31 @@ class Resolved:
         spoken += [section.quirks.speaks for section in sections]
         return {self.api, *(s.api for s in sections if s.api), *(api for apis in spoken for api in apis)}
 
+    def pattern_for(self, model: str) -> str | None:
+        """The longest pattern that matches."""
+        return next((pattern for pattern in reversed(self._patterns) if matches(pattern, model)), None)
+
+    def fallback_of(self, model: str) -> list[str] | None:
+        """The model's own list, if it has one."""
+        return next((each.fallback for each in reversed(self._sections(model)) if each.fallback is not None), None)
+
+    def _sections(self, model: str) -> list[Model]:
+        """Every entry that applies to a model, the nearest last."""
+        ids = [*(pattern for pattern in self._patterns if matches(pattern, model)), model]
+        return [self.section.models[id] for id in dict.fromkeys(ids) if id in self.section.models]
+
     def target(self, model: str, *, listed: bool, others: set[Api]) -> Target:
         """`others`: the APIs that other providers in the file speak."""
-        section = self.section.models.get(model) or Model()
+        sections = self._sections(model)
+        section = Model.model_construct(**{name: getattr(s, name) for s in sections for name in s.model_fields_set})
         by_model = [quirks for glob, quirks in self.preset.models.items() if fnmatchcase(model, glob)]
         layers = [self._defaults, *({"quirks": quirks} for quirks in (self.preset.quirks, *by_model))]
         if section.api or self.section.api:
             # The preset's choice between APIs gives way to one that the user has named.
             layers.append({"quirks": {"speaks": []}})
-        layers += [s.model_dump(exclude_unset=True, include=set(Tuning.model_fields)) for s in (self.section, section)]
+        layers += [
+            s.model_dump(exclude_unset=True, include=set(Tuning.model_fields)) for s in (self.section, *sections)
+        ]
         tuning, api = Tuning.model_validate(_merge(layers)), section.api or self.api
         header = tuning.quirks.auth_header or DIALECTS[api].key_header
         return Target(
@@ -75,6 +96,11 @@ class Resolved:
             tuning,
             listed,
             others_speak=frozenset(others),
+            pattern=self.pattern_for(model) or "*",
+            context=section.context,
+            known_as=(self.preset.priced_as, model) if self.preset.priced_as else None,
+            key_header=header,
+            takes_login=self.section.auth == "client",
         )
 
     def _is_vendors_own(self) -> bool:

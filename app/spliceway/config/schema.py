@@ -90,8 +90,10 @@ class Tuning(Policy):
 
 
 class Model(Tuning):
-    fallback: list[str] = []
-    """Targets to try next, in order, as `provider/model` or an alias."""
+    fallback: list[str] | None = None
+    """Targets to try next, in order, as `provider/model` or an alias. `*` stands for the id that was asked for."""
+    context: Annotated[int, Field(gt=0)] | None = None
+    """Its context window, in tokens. The default is known for most hosted models."""
     api: Api | None = None
     """The API for this model, if it is not the provider's."""
 
@@ -105,15 +107,21 @@ class Provider(Tuning):
     """The one API to call it in. By default the preset chooses, and without a preset it is `chat`."""
     api_key: str | list[str] | None = None
     """A key, or a pool of keys. By default, the preset's variable."""
+    auth: Literal["key", "client"] | None = None
+    """`key`, the default, sends `api_key`. `client` passes on the caller's own key or login."""
     headers: dict[str, str] = {}
     """Headers to send with every call."""
     models: dict[str, Model] = {}
-    """Models by id. One need not be listed to be used."""
+    """Models by id, or by a pattern such as `claude-*`. One need not be listed to be used."""
+    fallback: list[str] | None = None
+    """The fallbacks of its models that have no list of their own."""
 
 
 class File(Policy):
-    provider: dict[str, Provider]
+    provider: dict[str, Provider] = {}
     """Providers by name."""
+    fallback: list[str] = []
+    """The fallbacks of a model that has no list of its own, nor from its provider."""
     alias: dict[str, str] = {}
     """Names that clients can ask for, each standing for a `provider/model`."""
     keepalive: Annotated[float, Field(ge=0)] = 15

@@ -21,7 +21,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SPLICEWAY_", env_ignore_empty=True, use_attribute_docstrings=True)
 
     config: Path | None = None
-    """The config file."""
+    """The config file. By default `~/.config/spliceway/spliceway.yaml`, if that exists."""
     chain: str | None = None
     """One chain to serve with no file, as `a/x,b/y`. Clients ask for its first model, or for `default`."""
     host: str = "127.0.0.1"
@@ -42,6 +42,8 @@ class Settings(BaseSettings):
     """`auto` is text on a terminal and JSON elsewhere."""
     log_level: Literal["info", "warning", "error"] = "info"
     """`warning` leaves out requests in which nothing failed."""
+    log_file: Path | None = None
+    """A file to add the log to, in place of standard error."""
     grace: Annotated[float, Field(ge=0)] = 25
     """Seconds that running requests get to finish after SIGTERM."""
     max_body: PositiveInt = 64 * MIB
@@ -68,5 +70,9 @@ def read_settings(**flags: Any) -> Settings:
     try:
         return Settings(**flags)
     except ValidationError as error:
-        problems = (f"SPLICEWAY_{str(detail['loc'][0]).upper()}: {detail['msg']}" for detail in error.errors())
+        problems = (f"{_spelling(str(detail['loc'][0]), flags)}: {detail['msg']}" for detail in error.errors())
         raise ConfigError("\n".join(problems)) from None
+
+
+def _spelling(name: str, flags: dict[str, Any]) -> str:
+    return f"--{name.replace('_', '-')}" if name in flags else f"SPLICEWAY_{name.upper()}"

@@ -37,9 +37,24 @@ class Target:
     params: Params = field(default_factory=Params)
     policy: Policy = field(default_factory=Policy)
     listed: bool = True
-    """False for a model name that a client made up, which must not become a metric label unchecked."""
+    """False for a model name that only a client has given."""
     others_speak: frozenset[str] = frozenset()
     """The APIs of the other providers in the file. A signature in any other API's form can only be this provider's."""
+
+    pattern: str = "*"
+    """The pattern that it matched, if it is not listed. Clients can invent names without end, so metrics use this."""
+    context: int | None = None
+    known_as: tuple[str, str] | None = None
+    """The vendor and the model under which its price and its context window can be looked up."""
+    key_header: str = "authorization"
+    takes_login: bool = False
+    """It has `auth: client`."""
+    caller: str = ""
+    """A fingerprint of the caller's login, if that is its credential in this request."""
+
+    @property
+    def has_key(self) -> bool:
+        return bool(self.credentials) or self.key_header in self.headers
 
     @property
     def apis(self) -> list[str]:

@@ -85,6 +85,13 @@ class ClientDialect(Dialect):
     """Its clients have a place for signed or encrypted reasoning, and send it back."""
     has_free_text_calls = True
     """A tool call's input can be something other than a JSON object."""
+    shows_closed_text = False
+    """Some of its clients show a text only once its block is closed."""
+
+    @property
+    def family(self) -> str:
+        """The name of the API that its clients speak."""
+        return self.name
 
     @abstractmethod
     def parse(self, request: Request) -> Prompt:

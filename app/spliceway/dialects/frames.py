@@ -194,3 +194,7 @@ class Ending(Struct):
     """The ending in the upstream API's own terms, for a client of the same API."""
     stop_sequence: str | None = None
     """The one at which we ended the answer ourselves."""
+
+
+TEXT_ENDS = Frame(IDLE)
+"""Sent when a tool call begins to be held, so that the client can show the text before it. Known by its identity."""

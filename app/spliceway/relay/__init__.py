@@ -6,6 +6,7 @@ scheduler       finds the next attempt that has output: retries, fallbacks and h
 race            runs a second attempt beside a slow one
 silence         counts a hung target's silence against it, and probes such a target
 planner         the request to send to each target
+windows         passes over a fallback whose context window is too small
 refusals        asks again without what a target refused, and remembers that
 journal         the record of every attempt
 attempt         one call to one target

@@ -20,6 +20,7 @@ from spliceway.relay.services import Services
 from spliceway.routing.classify import Context, classify
 from spliceway.routing.cursor import Try
 from spliceway.routing.failure import ApiError, Fault, Kind, ReportedError
+from spliceway.routing.resets import with_reset
 from spliceway.splice.transcript import Transcript
 from spliceway.telemetry.record import AttemptRecord
 from spliceway.upstream.client import READ_ERRORS, Reply
@@ -157,7 +158,8 @@ class Attempt:
         if reply.status >= 300:
             # The status has already said most of it, so a body that stalls is not waited for.
             body = await reply.read(limits.max_error_body, self.target.policy.timeout.connect)
-            raise Fault(classify(reply.status, body, reply.response.headers, time.time(), self._context))
+            headers, now = reply.response.headers, time.time()
+            raise Fault(with_reset(classify(reply.status, body, headers, now, self._context), headers, now))
         content_type = reply.headers.get(b"content-type", b"").decode("latin-1")
         self._decoder = ReplyDecoder(self.reader, self.buffer, content_type, limits)
         return self._decoder

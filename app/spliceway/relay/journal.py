@@ -52,9 +52,9 @@ class Journal:
         self.skipped(target, failure.reason, failure.kind)
 
     def cooling(self, turns: list[Try]) -> None:
-        noted = {attempt.target for attempt in self.record.attempts}
+        noted = {attempt.target.name for attempt in self.record.attempts}
         for turn in turns:
-            if turn.target not in noted:
+            if turn.target.name not in noted:
                 self.skipped(turn.target, "cooling down")
 
     def skipped(self, target: Target, reason: str, kind: Kind | None = None) -> None:

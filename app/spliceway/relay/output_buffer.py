@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from spliceway.dialects.frames import HELD, LIVE, Citation, Fragment, Frame, FramePart, Native, Opaque, Seal
+from spliceway.dialects.frames import HELD, LIVE, TEXT_ENDS, Citation, Fragment, Frame, FramePart, Native, Opaque, Seal
 from spliceway.dialects.reader import Reader
 from spliceway.dialects.stops import StopFilter
 from spliceway.dialects.think import ThinkSplitter
@@ -38,7 +38,7 @@ class OutputBuffer:
             self._holding = True
         self._held_bytes = self._packed = self._loose_bytes = 0
         """`_packed` counts the first frames of `held`, and `_loose_bytes` is the size of the others."""
-        self._counted = False
+        self._counted = self._sent_text = False
 
     @property
     def rewritten(self) -> bool:
@@ -98,6 +98,8 @@ class OutputBuffer:
             if self.live_calls:
                 flow = LIVE
             else:
+                if self._sent_text and not self._holding and self._reader.request.dialect.shows_closed_text:
+                    self._release_text(frame)
                 self._holding = True
         if flow is LIVE and not self._holding:
             if self.held:
@@ -105,12 +107,21 @@ class OutputBuffer:
                 self.held = []
                 self._held_bytes = self._packed = self._loose_bytes = 0
             self.ready.append(frame)
+            if frame.text:
+                self._sent_text = True
             return
         self.held.append(frame)
         self._loose_bytes += len(arrived.data) + _FRAME_OVERHEAD
         if len(self.held) - self._packed > _LOOSE_FRAMES:
             self._pack()
         self.check_size()
+
+    def _release_text(self, call: Frame) -> None:
+        """A call can be held for a minute, and the sentence before it should not wait too."""
+        if not call.text:
+            self.ready += [*self.held, TEXT_ENDS]
+            self.held = []
+            self._held_bytes = self._packed = self._loose_bytes = 0
 
     def check_size(self, undecoded: int = 0) -> None:
         """Raises Fault if the attempt may not hold this buffer's frames and `undecoded` bytes more."""

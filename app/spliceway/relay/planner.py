@@ -39,6 +39,8 @@ class RequestPlanner:
         """Raises a Fault if the target is unfit, and an ApiError if not even the requested model can be asked."""
         request, transcript = self._request, self._transcript
         rest = splice = None
+        if target.takes_login and not target.has_key:
+            raise Fault.of(Kind.UNFIT, "it has no api_key, and the caller's login is not for it")
         try:
             if transcript.begun:
                 request, rest, splice = self._go_on(target, without)

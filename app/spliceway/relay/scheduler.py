@@ -6,9 +6,9 @@ import random
 from functools import partial
 from time import monotonic
 
-from spliceway.config.target import Chain
+from spliceway.config.target import Chain, Target
 from spliceway.dialects.request import Request
-from spliceway.relay import refusals, silence, timeouts
+from spliceway.relay import refusals, silence, timeouts, windows
 from spliceway.relay.attempt import Attempt
 from spliceway.relay.deadlines import Limit
 from spliceway.relay.ending import UNCONFIRMED
@@ -111,9 +111,10 @@ class Scheduler:
     async def standby(self) -> Standby:
         best = Standby.NONE
         for target, up in [] if self._transcript.dead_end else [*self._cursor.left(monotonic())]:
-            if await self._services.pacer.run(
-                partial(self.planner.suits, target), len(self._request.body), recovering=True
-            ):
+            if await self._too_small(target):
+                continue
+            suits = partial(self.planner.suits, target)
+            if await self._services.pacer.run(suits, len(self._request.body), recovering=True):
                 if up:
                     return Standby.READY
                 best = Standby.COOLING
@@ -148,6 +149,8 @@ class Scheduler:
             if turn.on_budget and not self._cursor.within_budget(turn, monotonic()):
                 self._journal.skipped(turn.target, "its retry budget is spent")
                 return None
+            if turn.target is not self._chain.requested and (why := await self._too_small(turn.target)):
+                raise Fault.of(Kind.UNFIT, why)
             if turn.health.lessons.any_refusals:
                 self._cursor.expect(turn, *refusals.recall(turn, self._request, monotonic()))
             size, recovering = len(self._request.body), bool(self._journal.failures)
@@ -161,6 +164,9 @@ class Scheduler:
         except asyncio.CancelledError:
             self._cursor.again(turn)
             raise
+
+    async def _too_small(self, target: Target) -> str:
+        return await windows.too_small(target, self._request, self._chain, self._journal.failures, self._services)
 
     def _begin(self, turn: Try, plan: Plan) -> Attempt:
         services, journal = self._services, self._journal

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from spliceway.config.settings import Settings
 from spliceway.dialects.response_store import ResponseStore
+from spliceway.facts.book import FactBook
 from spliceway.relay.held_output import HeldTotal
 from spliceway.relay.pacer import Pacer
 from spliceway.relay.ticker import Ticker
@@ -28,6 +29,7 @@ class Services:
         self.limits, self.trace = limits, trace
         self.upstream, self.health = upstream or UpstreamClient(), health or HealthRegistry()
         self.store, self.ticker, self.pacer = ResponseStore(), Ticker(), Pacer()
+        self.facts = FactBook()
         self.held = HeldTotal(limits.max_total_held)
         self._tasks: set[asyncio.Task[Any]] = set()
 

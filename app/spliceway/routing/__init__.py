@@ -3,6 +3,7 @@
 failure, classify   what went wrong, and how that is read from an upstream's error
 wordings            the codes and words by which errors are known
 token_limits        the limit that an error says would be taken
+resets              when a subscription's allowance comes back
 policy              what a failure leads to
 cursor              one request's place in its chain
 verdict             what the client is told when every target has failed

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from spliceway.config.target import Chain, Credential, Target
+from spliceway.routing.breaker import Breaker
 from spliceway.routing.failure import Failure, Kind
 from spliceway.routing.health import HealthRegistry, TargetHealth
-from spliceway.routing.policy import KEY_FAULTS, Action, decide
+from spliceway.routing.policy import KEY_FAULTS, LOGIN_FAULTS, Action, decide
 from spliceway.routing.token_limits import Room
 
 SLOW_FAILURE_SECONDS = 10
@@ -45,6 +46,8 @@ class Try(Struct, eq=False):
     """The current call has been counted as a silence."""
     keys_tried: int = 1
     asked_twice: bool = False
+    breakers: tuple[Breaker, Breaker] | None = None
+    """With a caller's own login: the target's, and the login's. `health` has the one that decides."""
 
 
 class ChainCursor:
@@ -69,7 +72,7 @@ class ChainCursor:
         while self._next < len(self._targets):
             target = self._targets[self._next]
             self._next += 1
-            turn = Try(target, self._health.of(target, self._path))
+            turn = self._new_try(target)
             breaker = turn.health.breaker
             if not breaker.until or not breaker.applies_to(self._body) or not target.policy.health.enabled:
                 return turn
@@ -88,11 +91,19 @@ class ChainCursor:
         turn.on_budget = self._called_cooling
         return turn
 
+    def _new_try(self, target: Target) -> Try:
+        shared = self._health.of(target, self._path)
+        if not target.caller:
+            return Try(target, shared)
+        own = self._health.of_caller(shared, target.caller)
+        health = own if own.breaker.until else own._replace(breaker=shared.breaker)
+        return Try(target, health, breakers=(shared.breaker, own.breaker))
+
     def left(self, now: float) -> Iterator[tuple[Target, bool]]:
         """The targets that could still be tried, and whether each is thought to be up."""
         yield from ((turn.target, True) for turn in self._again)
         for target in self._targets[self._next :]:
-            breaker = self._health.of(target, self._path).breaker
+            breaker = self._new_try(target).health.breaker
             yield target, breaker.available(now) or not breaker.applies_to(self._body)
         yield from ((turn.target, True) for turn in self._deferred)
         yield from ((turn.target, False) for turn in self.cooling)
@@ -113,7 +124,8 @@ class ChainCursor:
     def answered(self, turn: Try, wait: float, now: float, *, stream: bool) -> None:
         turn.had_output = True
         turn.health.pace.began(wait, now, stream=stream)
-        turn.health.breaker.answered(turn.called_at, now)
+        for breaker in turn.breakers or (turn.health.breaker,):
+            breaker.answered(turn.called_at, now)
 
     def fell_silent(self, turn: Try, now: float, *, outraced: bool) -> None:
         """The current call has been silent far past what is usual. By itself that only casts doubt."""
@@ -125,7 +137,8 @@ class ChainCursor:
 
     def succeeded(self, turn: Try, now: float) -> None:
         turn.health.pace.finished(now)
-        turn.health.breaker.succeeded()
+        for breaker in turn.breakers or (turn.health.breaker,):
+            breaker.succeeded()
         turn.health.budget.succeeded()
 
     def release(self, turn: Try) -> None:
@@ -178,7 +191,9 @@ class ChainCursor:
     ) -> None:
         """Carry out the policy. `silence` is how long the failure took to come. See `policy.decide` for the rest."""
         policy, breaker = turn.target.policy, turn.health.breaker
-        decision = decide(failure, policy, own_request=own_request, retries=turn.retries, jitter=jitter)
+        decision = decide(
+            failure, policy, own_request=own_request, retries=turn.retries, jitter=jitter, login=bool(turn.breakers)
+        )
         if turn.on_budget and decision.counts:
             turn.health.budget.retry_failed()
         if decision.counts:
@@ -199,4 +214,5 @@ class ChainCursor:
         if bench or not turn.counted:
             turn.counted = True
             body, silent = None if failure.before_connecting else self._body, slow or failure.kind is Kind.TIMEOUT
-            turn.health.breaker.failed(turn.target.policy.health, turn.called_at, now, bench, body=body, silent=silent)
+            breaker = turn.breakers[failure.kind in LOGIN_FAULTS] if turn.breakers else turn.health.breaker
+            breaker.failed(turn.target.policy.health, turn.called_at, now, bench, body=body, silent=silent)

@@ -12,6 +12,7 @@ from spliceway.routing.pace import Pace
 from spliceway.routing.retry_budget import RetryBudget
 
 MAX_UNLISTED = 1024
+MAX_CALLERS = 10_000
 
 
 class TargetHealth(NamedTuple):
@@ -29,6 +30,7 @@ class HealthRegistry:
         self._listeners: list[Callable[[Breaker, float], None]] = []
         self._listed: dict[str, TargetHealth] = {}
         self._unlisted: OrderedDict[str, TargetHealth] = OrderedDict()
+        self._callers: OrderedDict[tuple[str, str], TargetHealth] = OrderedDict()
 
     def listen(self, listener: Callable[[Breaker, float], None]) -> None:
         """It is told the length of each cooldown that this replica starts, and 0 when it ends one."""
@@ -49,6 +51,16 @@ class HealthRegistry:
             health = self._unlisted[id] = TargetHealth(breaker, RetryBudget(), KeyPool(), Lessons(), Pace())
             if len(self._unlisted) > MAX_UNLISTED:
                 self._unlisted.popitem(last=False)
+        return health
+
+    def of_caller(self, shared: TargetHealth, caller: str) -> TargetHealth:
+        """For a caller's own login: its limits, and what it is refused. No listener hears of these."""
+        key = shared.breaker.id, caller
+        if (health := self._callers.pop(key, None)) is None:
+            health = TargetHealth(Breaker(key[0], lambda *_: None), RetryBudget(), KeyPool(), Lessons(), shared.pace)
+        self._callers[key] = health
+        if len(self._callers) > MAX_CALLERS:
+            self._callers.popitem(last=False)
         return health
 
     def _announce(self, breaker: Breaker, seconds: float) -> None:

@@ -5,6 +5,7 @@ process         what a proxy with a process of its own sets up: signals, limits 
 uvicorn_server  uvicorn, and all that leans on its internals
 app             the FastAPI app and its routes
 access          who may ask
+logins          a caller's own key or login, for `auth: client`
 gateway         one model request, from its body to its record
 asgi_client     the reply: sends, keep-alives, and noticing that the client has left
 headers         which headers pass, in each direction

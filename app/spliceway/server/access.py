@@ -14,6 +14,8 @@ from spliceway.config.settings import Settings
 from spliceway.errors import ConfigError
 from spliceway.routing.failure import ApiError
 
+_KEY_HEADERS = (b"x-spliceway-key", b"x-api-key", b"api-key")
+
 
 class Access:
     def __init__(self, settings: Settings) -> None:
@@ -26,12 +28,16 @@ class Access:
                 "(SPLICEWAY_ALLOW_UNAUTHENTICATED=true)."
             )
 
+    def is_client_key(self, key: bytes) -> bool:
+        offered = _digest(key)
+        return sum(hmac.compare_digest(offered, digest) for digest in self._digests) > 0
+
     def check(self, method: str, received: dict[bytes, bytes]) -> None:
         if self._digests:
-            offered = (received.get(b"x-api-key", b""), _credential(method, received.get(b"authorization", b"")))
-            matches = [hmac.compare_digest(_digest(key), digest) for key in offered if key for digest in self._digests]
-            if not any(matches):
-                raise ApiError(401, "Send one of this proxy's client keys, as Bearer or x-api-key.", "invalid_api_key")
+            offered = (*map(received.get, _KEY_HEADERS), _credential(method, received.get(b"authorization", b"")))
+            if not any(self.is_client_key(key) for key in offered if key):
+                message = "Send one of this proxy's client keys, as Bearer, x-api-key or x-spliceway-key."
+                raise ApiError(401, message, "invalid_api_key")
             return
         host, origin = received.get(b"host", b"localhost"), received.get(b"origin")
         if not _is_own(host, self._hosts):

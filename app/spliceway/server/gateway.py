@@ -12,6 +12,8 @@ from starlette.types import Receive, Scope, Send
 
 from spliceway import wire
 from spliceway.config.catalog import Catalog
+from spliceway.config.providers import SHORTEST_SECRET
+from spliceway.config.target import Chain
 from spliceway.dialects.dialect import ClientDialect
 from spliceway.dialects.request import Request
 from spliceway.relay.journal import Journal
@@ -20,8 +22,11 @@ from spliceway.relay.processor import Processor
 from spliceway.relay.services import Services
 from spliceway.routing.failure import ApiError
 from spliceway.routing.policy import REFUSALS
+from spliceway.routing.verdict import redact
 from spliceway.server import headers, request_body
+from spliceway.server.access import Access
 from spliceway.server.asgi_client import AsgiClient, Left
+from spliceway.server.logins import with_login
 from spliceway.telemetry.record import Ended, Record
 
 COUNT_SECONDS = 3
@@ -29,8 +34,10 @@ COUNT_SECONDS = 3
 
 
 class Gateway:
-    def __init__(self, services: Services, catalog: Catalog, finished: Callable[[Record], None]) -> None:
-        self.catalog = catalog
+    def __init__(
+        self, services: Services, catalog: Catalog, access: Access, finished: Callable[[Record], None]
+    ) -> None:
+        self.catalog, self._access = catalog, access
         self.running: set[AsgiClient] = set()
         self._services, self._limits, self._finished = services, services.limits, finished
         self._body_bytes, self._ids = 0, _request_ids()
@@ -76,14 +83,13 @@ class Gateway:
                 request = replace(request, query=headers.query_for_upstream(scope["query_string"]))
             if self._recall:
                 await self._recall(dialect.stored_ids(request))
-            catalog, fallback = self.catalog, received.get(b"x-spliceway-fallback")
-            chain = catalog.chain(request.model, None if fallback is None else fallback.decode(errors="replace"))
-            record.ask(chain.requested, stream=request.stream, traceparent=passed.get("traceparent"))
-            processor = Processor(self._services, request, chain, client, Journal(record, catalog.secrets, body))
+            catalog = self.catalog
+            chain, secrets = self._chain(request, catalog, received, record)
+            processor = Processor(self._services, request, chain, client, Journal(record, secrets, body))
             if dialect.estimator:
                 await _answer_or_estimate(processor, request, client, record)
             else:
-                await processor.run(catalog.keepalive)
+                await processor.run(catalog.file.keepalive)
             outcome = "ok"
         except (Exception, asyncio.CancelledError) as error:
             cause = _cause(error, client)
@@ -104,6 +110,25 @@ class Gateway:
         record = Record(next(self._ids), path, monotonic())
         record.end(record.started, "rejected", error.status, error.code)
         self._finished(record)
+
+    def _chain(
+        self, request: Request, catalog: Catalog, received: dict[bytes, bytes], record: Record
+    ) -> tuple[Chain, tuple[str, ...]]:
+        """The request's chain, and every secret that an upstream's error could quote."""
+        header, secrets = received.get(b"x-spliceway-fallback"), catalog.secrets
+        try:
+            chain = catalog.chain(
+                request.model, None if header is None else header.decode(errors="replace"), request.dialect.family
+            )
+        except ApiError:
+            record.ask_in_vain(redact(request.model, secrets))
+            raise
+        record.ask(chain.requested, stream=request.stream, traceparent=request.headers.get("traceparent"))
+        if chain.requested.takes_login:
+            added = chain.requested.provider not in catalog.file.provider
+            chain, own = with_login(chain, request.dialect, received, self._access, own_api_only=added)
+            secrets += tuple(secret for secret in own if len(secret) >= SHORTEST_SECRET)
+        return chain, secrets
 
     def _check_head(self, received: dict[bytes, bytes]) -> bytes | None:
         """Returns the body's encoding, if it is compressed."""

@@ -6,17 +6,19 @@ import signal
 import sys
 from collections.abc import Coroutine
 from contextlib import suppress
+from typing import TypeVar
 
 from spliceway.server.run import Proxy
 
+T = TypeVar("T")
 
-def run_loop(main: Coroutine[None, None, None]) -> None:
+
+def run_loop(main: Coroutine[None, None, T]) -> T:
     if sys.platform == "win32":
-        asyncio.run(main)
-    else:
-        import uvloop
+        return asyncio.run(main)
+    import uvloop
 
-        uvloop.run(main)
+    return uvloop.run(main)
 
 
 async def serve(proxy: Proxy) -> None:
@@ -32,6 +34,13 @@ async def serve(proxy: Proxy) -> None:
         loop.add_signal_handler(signal.SIGTERM, on_stop)
         loop.add_signal_handler(signal.SIGINT, on_stop)
         loop.add_signal_handler(signal.SIGHUP, proxy.reload)
+    tune()
+    await stopping.wait()
+    await proxy.stop()
+
+
+def tune() -> None:
+    if sys.platform != "win32":
         _raise_file_limit()
     # What exists now lives for ever, and a request frees its own objects, so the collector has little to find.
     gc.freeze()
@@ -41,8 +50,6 @@ async def serve(proxy: Proxy) -> None:
     sys.setswitchinterval(0.0005)
     # Freeing one large block tells glibc to keep such blocks, and not fault in new pages for every large body.
     bytes(16 << 20)
-    await stopping.wait()
-    await proxy.stop()
 
 
 def _raise_file_limit() -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from spliceway.config.loading import load
+from spliceway.config.source import Source
 from spliceway.errors import ConfigError
 from spliceway.server.gateway import Gateway
 from spliceway.telemetry.hub import Telemetry
@@ -14,9 +14,9 @@ POLL_SECONDS = 0.4
 
 
 class Reloader:
-    def __init__(self, path: Path, gateway: Gateway, telemetry: Telemetry) -> None:
+    def __init__(self, path: Path, source: Source, gateway: Gateway, telemetry: Telemetry) -> None:
         self._asked = asyncio.Event()
-        self._path, self._gateway, self._telemetry = path, gateway, telemetry
+        self._path, self._source, self._gateway, self._telemetry = path, source, gateway, telemetry
         self._awaited: Iterable[Path] = ()
         """The secret files of a config that could not be loaded."""
         self._loaded = self._state()
@@ -41,7 +41,7 @@ class Reloader:
 
     async def _reload(self) -> None:
         try:
-            self._gateway.use(await asyncio.to_thread(load, self._path))
+            self._gateway.use(await asyncio.to_thread(self._source.load))
         except ConfigError as error:
             self._awaited = error.secret_files
             self._telemetry.event("error", "the config was not reloaded, and the old one stays", problem=str(error))

@@ -4,12 +4,13 @@ import asyncio
 import socket
 import sys
 from collections.abc import Coroutine
+from pathlib import Path
 from time import monotonic
 
 import httpx2 as httpx
 
-from spliceway.config.loading import from_settings
 from spliceway.config.settings import Settings
+from spliceway.config.source import Source
 from spliceway.errors import ConfigError
 from spliceway.relay.services import Services
 from spliceway.routing.failure import ApiError
@@ -31,11 +32,15 @@ class Proxy:
 
     port: int
 
-    def __init__(self, settings: Settings, transport: httpx.AsyncBaseTransport | None = None) -> None:
+    def __init__(
+        self, settings: Settings, transport: httpx.AsyncBaseTransport | None = None, source: Source | None = None
+    ) -> None:
         """`transport`, if given, takes every upstream call in place of the network."""
         self.settings, self._transport = settings, transport
         self._access = Access(settings)
-        self._catalog = from_settings(settings)
+        self._source = source or Source.of(settings)
+        self.catalog = self._source.load()
+        """As it was at the start."""
         self._reloader: Reloader | None = None
         self._stop_by = 0.0
 
@@ -48,17 +53,17 @@ class Proxy:
         )
         trace = telemetry.trace_attempt if telemetry.tracing else None
         self.services = Services(settings, UpstreamClient(self._transport), health, trace)
-        self.gateway: Gateway = Gateway(self.services, self._catalog, telemetry.finished_soon)
+        self.gateway: Gateway = Gateway(self.services, self.catalog, self._access, telemetry.finished_soon)
         self._app = App(self.gateway, self._access, telemetry)
         self._server = HttpServer(self._app, settings.request_timeout)
         self._chores: list[asyncio.Task[None]] = []
-        if settings.config and not settings.chain:
-            self._reloader = Reloader(settings.config, self.gateway, telemetry)
+        if isinstance(self._source.config, Path):
+            self._reloader = Reloader(self._source.config, self._source, self.gateway, telemetry)
             self._chores.append(asyncio.create_task(self._reloader.run()))
         if settings.redis_url:
             self._chores.append(asyncio.create_task(self._cluster(settings.redis_url.get_secret_value())))
         self._serving = asyncio.create_task(self._server.serve_on(listener))
-        for warning in self._catalog.warnings:
+        for warning in self.catalog.warnings:
             telemetry.event("warning", warning)
         telemetry.event("info", "listening", url=self.url)
 

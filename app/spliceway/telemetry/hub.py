@@ -18,7 +18,7 @@ from spliceway.telemetry.board import WINDOWS, Board
 from spliceway.telemetry.log import Log
 from spliceway.telemetry.metrics import Metrics
 from spliceway.telemetry.record import AttemptRecord, Record
-from spliceway.telemetry.report import Level, label, plain, report
+from spliceway.telemetry.report import Level, Report, label, plain, report
 
 if TYPE_CHECKING:
     from spliceway.telemetry.traces import Tracer
@@ -37,6 +37,7 @@ class Telemetry:
         self._health, self._chains, self._running = health, chains, running
         self._log, self._metrics, self._board = Log(settings), Metrics(), Board(health)
         self._waiting: list[Record] = []
+        self._listeners: list[Callable[[Report], None]] = []
         self._bridge = libraries.Bridge(self.event)
         logging.root.addHandler(self._bridge)
         health.listen(self._breaker_changed)
@@ -62,6 +63,12 @@ class Telemetry:
         self._log.request(entry)
         self._metrics.add(record, entry, model, writer)
         self._board.add(record, entry, model, writer)
+        for listener in self._listeners:
+            listener(entry)
+
+    def listen(self, listener: Callable[[Report], None]) -> None:
+        """It is told of each request that ends."""
+        self._listeners.append(listener)
 
     def event(self, level: Level, message: str, **fields: object) -> None:
         """An exception among the fields is shown as its type and traceback, since its message can quote a prompt."""
@@ -91,7 +98,7 @@ class Telemetry:
         if self._tracer:
             self._tracer.close()
         logging.root.removeHandler(self._bridge)
-        self._log.writer.close()
+        self._log.close()
 
     def _catch_up(self) -> None:
         records, self._waiting = self._waiting, []

@@ -7,10 +7,12 @@ import time
 from collections import deque
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from pathlib import Path
 
 import msgspec
 
 from spliceway.config.settings import Settings
+from spliceway.errors import ConfigError
 from spliceway.telemetry.report import AttemptReport, Level, Report, plain
 
 STDERR = 2
@@ -24,12 +26,19 @@ _encode = msgspec.json.Encoder().encode
 
 class Log:
     def __init__(self, settings: Settings, fd: int = STDERR) -> None:
+        self._file = _open(settings.log_file) if settings.log_file else None
+        fd = fd if self._file is None else self._file
         terminal = os.isatty(fd)
         self._text = settings.log_format == "text" or (settings.log_format == "auto" and terminal)
         self._colour = terminal and not os.environ.get("NO_COLOR")
         levels = list(_COLOURS)
         self._levels = frozenset(levels[levels.index(settings.log_level) :])
         self.writer = LineWriter(fd)
+
+    def close(self) -> None:
+        self.writer.close()
+        if self._file is not None:
+            os.close(self._file)
 
     def request(self, entry: Report) -> None:
         if entry.level in self._levels:
@@ -48,6 +57,13 @@ class Log:
     def _line(self, when: datetime, level: Level, text: str) -> bytes:
         tag = f"\x1b[{_COLOURS[level]}m{level:7}\x1b[0m" if self._colour else f"{level:7}"
         return f"{when.astimezone():%H:%M:%S} {tag} {text}".replace("\n", "\n" + " " * 19).encode()
+
+
+def _open(path: Path) -> int:
+    try:
+        return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+    except OSError as error:
+        raise ConfigError(f"{path}: the log cannot be written: {error.strerror}") from None
 
 
 def _lines(text: str) -> str:

@@ -71,6 +71,8 @@ class Record(Struct):
     first_output: float | None = None
     requested: Target | None = None
     """None if the request was refused before its model was known."""
+    unknown_model: str | None = None
+    """The name that was asked for, if it led to no chain."""
     writer: Target | None = None
     """Who wrote the last of the output."""
     stream: bool = False
@@ -87,6 +89,9 @@ class Record(Struct):
 
     def ask(self, requested: Target, *, stream: bool, traceparent: str | None) -> None:
         self.requested, self.stream, self.traceparent = requested, stream, traceparent
+
+    def ask_in_vain(self, name: str) -> None:
+        self.unknown_model = name
 
     def written_by(self, target: Target, now: float) -> None:
         self.writer, self.first_output = target, self.first_output or now

@@ -17,6 +17,8 @@ Outcome = Literal["ok", "failed", "refused", "rejected", "client_left", "shutdow
 
 MAX_TEXT = 300
 MAX_TOKENS = 10**9
+_MISCONFIGURED = REFUSALS - {Kind.CONTEXT_OVERFLOW}
+"""A window that is too small for one prompt is nothing to fix."""
 _CLIENT_FAULTS = REFUSALS - {Kind.AUTH}
 
 
@@ -85,7 +87,7 @@ def _name(name: str) -> str:
 
 def label(target: Target) -> str:
     """The name to count under. Clients can invent models without end, so a provider's unlisted ones share one."""
-    return _name(target.name if target.listed else f"{target.provider}/*")
+    return _name(target.name if target.listed else f"{target.provider}/{target.pattern}")
 
 
 def report(record: Record) -> Report:
@@ -102,7 +104,7 @@ def report(record: Record) -> Report:
         _ms(record.ended - record.started),
         attempts,
         None if record.first_output is None else _ms(record.first_output - record.started),
-        _name(record.requested.name) if record.requested else None,
+        _name(record.requested.name) if record.requested else record.unknown_model and plain(record.unknown_model),
         _name(record.writer.name) if record.writer else None,
         record.code and plain(record.code),
     )
@@ -152,7 +154,9 @@ def _judge(entry: Report) -> None:
     else:
         # A refusal that another key or a changed request got past is not the target's last word.
         for attempt in {attempt.target: attempt for attempt in entry.attempts}.values():
-            attempt.unusable = attempt.kind in REFUSALS and (attempt.target != entry.model or bool(attempt.splice))
+            attempt.unusable = attempt.kind in _MISCONFIGURED and (
+                attempt.target != entry.model or bool(attempt.splice)
+            )
     unusable = [f"{attempt.target} ({attempt.kind})" for attempt in entry.attempts if attempt.unusable]
     troubled = any(attempt.outcome in ("failed", "skipped") for attempt in entry.attempts)
     if unusable or entry.outcome == "failed":

@@ -14,3 +14,13 @@ class FixedKey:
 
     async def sign(self, request: httpx.Request) -> None:
         request.headers[self.header] = f"Bearer {self.key}" if self.header == "authorization" else self.key
+
+
+@dataclass(frozen=True, slots=True)
+class Login:
+    """A caller's own key or login, with the headers that go with it. It lives only as long as its request."""
+
+    headers: tuple[tuple[str, str], ...] = field(repr=False)
+
+    async def sign(self, request: httpx.Request) -> None:
+        request.headers.update(self.headers)

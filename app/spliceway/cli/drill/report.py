@@ -6,8 +6,9 @@ import sys
 from spliceway.cli.drill import abilities, trials
 from spliceway.cli.drill.trials import Result
 from spliceway.config.catalog import Catalog
+from spliceway.config.names import is_pattern
 from spliceway.config.settings import Settings
-from spliceway.config.target import Target
+from spliceway.config.target import Chain, Target
 from spliceway.dialects.embeddings import is_embedding_model
 from spliceway.relay.services import Services
 from spliceway.routing.classify import WRONG_URL
@@ -29,10 +30,17 @@ _FIXES = {
 _REFUSED = "it refuses what it was sent; check `api` and `preset`, or adjust the request with `params`"
 
 
-def drill(settings: Settings, catalog: Catalog) -> bool:
+def drill(settings: Settings, catalog: Catalog, named: dict[str, Chain]) -> bool:
     """True if every chain would hold."""
-    chains = {chain.requested.name: chain for chain in catalog.chains().values()}
+    chains = {chain.requested.name: chain for chain in named.values()}
     targets = list({target.name: target for chain in chains.values() for target in chain.targets}.values())
+    for target in list(targets):
+        if is_pattern(target.model) or (target.takes_login and not target.has_key):
+            targets.remove(target)
+            why = (
+                "name a model, as in `check MODEL --live`" if is_pattern(target.model) else "it needs a caller's login"
+            )
+            print(f"Not trying {target.name}: {why}.")
     print(f"\nTrying {len(targets)} targets, with three tiny requests each.", flush=True)
     results = {result.target.name: result for result in asyncio.run(_run(settings, targets))}
     rows = [_COLUMNS, *map(_row, results.values())]
@@ -45,7 +53,11 @@ def drill(settings: Settings, catalog: Catalog) -> bool:
     for name, target in fallbacks.items():
         if not is_embedding_model(target) and (lines := abilities.describe(target)):
             print(f"\nAs a fallback, {name}:", *lines, sep="\n  ")
-    broken = [name for name, chain in chains.items() if not all(results[target.name].holds for target in chain.targets)]
+    broken = [
+        name
+        for name, chain in chains.items()
+        if any(t.name in results and not results[t.name].holds for t in chain.targets)
+    ]
     print(f"\nThese chains would not hold: {', '.join(broken)}." if broken else "\nEvery chain holds.")
     return not broken
 

@@ -18,6 +18,7 @@ from spliceway.routing.failure import ApiError
 from spliceway.wire import Json
 
 VERSION = "2023-06-01"
+_LOGIN_FLAG = "oauth-"
 _PINS = (
     Pin("container", "the container"),
     Pin("thread", "the thread", records_turns=True),
@@ -54,6 +55,7 @@ class Anthropic(ClientDialect):
     limit_fields = ("max_tokens",)
     continues_last_turn = True
     has_free_text_calls = False
+    shows_closed_text = True
 
     def url(self, draft: Draft) -> str:
         base, path = draft.target.base_url, draft.quirks.messages_path
@@ -65,7 +67,11 @@ class Anthropic(ClientDialect):
         if "beta" in draft.refused and "anthropic-beta" in passed:
             del passed["anthropic-beta"]
             draft.note("left out beta flags")
-        return passed
+        if not draft.target.caller and _LOGIN_FLAG in (flags := passed.get("anthropic-beta", "")):
+            # That flag speaks of the caller's login, which this target is not sent.
+            kept = [flag for flag in flags.split(",") if not flag.strip().startswith(_LOGIN_FLAG)]
+            passed["anthropic-beta"] = ",".join(kept)
+        return {name: value for name, value in passed.items() if value}
 
     def adapt_side_call(self, draft: Draft) -> None:
         fit_history(draft)

@@ -4,7 +4,19 @@ from functools import cached_property
 
 from spliceway import wire
 from spliceway.dialects import sse, tags
-from spliceway.dialects.frames import Call, Citation, Ending, Fragment, Frame, FramePart, Native, Refusal, Seal, Usage
+from spliceway.dialects.frames import (
+    TEXT_ENDS,
+    Call,
+    Citation,
+    Ending,
+    Fragment,
+    Frame,
+    FramePart,
+    Native,
+    Refusal,
+    Seal,
+    Usage,
+)
 from spliceway.dialects.needs import prompt_tokens
 from spliceway.dialects.values import dicts
 from spliceway.dialects.writer import Source, Translator, full_arguments
@@ -40,6 +52,8 @@ class AnthropicWriter(Translator):
             self._kind = ""
 
     def write(self, frame: Frame) -> bytes:
+        if frame is TEXT_ENDS:
+            return self._close(self._open) if self._kind == "text" else b""
         if not self.relaying:
             return self.translate(frame)
         event = frame.event

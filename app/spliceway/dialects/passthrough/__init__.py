@@ -30,6 +30,10 @@ class Passthrough(ClientDialect):
         self.header_prefixes, self.estimator = host.header_prefixes, host.side_paths[path]
         self._host, self._below_host = host, path.startswith(host.path)
 
+    @property
+    def family(self) -> str:
+        return self._host.name
+
     def read(self, id: str, body: bytes, headers: dict[str, str], content_type: bytes = b"") -> Request:
         if not content_type.lower().startswith(b"multipart/form-data"):
             # Speech is played while it is made, though its request does not say `stream`.
