@@ -27,7 +27,7 @@ LAYERS = [
 """A part may import itself and the lines above its own. A module belongs to the longest name that fits it."""
 PURE = ("routing", "dialects", "splice")
 PURE_LIBRARIES = """__future__ abc base64 binascii bisect collections contextlib dataclasses difflib email
-    enum functools graphlib hashlib importlib itertools json jsonschema_rs math msgspec operator re string
+    enum functools graphlib hashlib importlib itertools json jsonschema_rs math msgspec operator re string struct
     typing unicodedata urllib.parse"""
 FORMATS = [*DIALECTS, "passthrough"]
 

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass, replace
 
 APIS = ("chat", "responses", "anthropic")
+NATIVE_APIS = ("gemini", "converse")
+"""Only upstreams speak these."""
 
 KEY = "sk-canary-7f3a9c1e5b2d"
 """Provider keys start with this. It must reach no response, log, metric or page."""

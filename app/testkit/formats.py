@@ -38,6 +38,11 @@ class Format:
     serial: str
     """Makes this reply's ids unlike any other's."""
 
+    content_type = "text/event-stream"
+
+    def frame(self, event: Event) -> str | bytes:
+        return sse(event)
+
     def error_body(self, status: int) -> Json:
         return error(type="server_error" if status >= 500 else "invalid_request_error")
 

@@ -36,7 +36,7 @@ def cut(at: int = CUT, how: str | bytes | Script = "eof", answer: Answer | str =
     whole = as_answer(answer)
 
     async def script(call: Call) -> None:
-        if call.body.get("stream"):
+        if call.stream:
             begun = whole.upto(part, at)
             skipped = len(whole.text) - len(rest(call, whole.text))
             await call.begin(replace(begun, text=begun.text[skipped:]))

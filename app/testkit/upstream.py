@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import json
+import re
 import socket
 import ssl
 import struct
@@ -15,7 +16,8 @@ from functools import cached_property
 from typing import Any, Self
 
 from testkit.answer import KEY, Answer, as_answer
-from testkit.formats import FORMATS, Event, Json, sse
+from testkit.formats import FORMATS, Event, Json
+from testkit.native import NATIVE_FORMATS
 
 Script = Callable[["Call"], Awaitable[None]]
 """What an upstream does with one call."""
@@ -48,20 +50,31 @@ class Call:
 
     @property
     def api(self) -> str:
+        if re.search(r"(?i)generatecontent|/converse", self.path):
+            return "converse" if "/converse" in self.path else "gemini"
         return "anthropic" if "/messages" in self.path else "responses" if "/responses" in self.path else "chat"
+
+    @property
+    def stream(self) -> bool:
+        """Whether it asks for a stream."""
+        return self.path.endswith(("?alt=sse", "/converse-stream")) or bool(self.body.get("stream"))
 
     @property
     def key(self) -> str:
         bearer = self.headers.get("authorization", "").removeprefix("Bearer ")
-        return bearer or self.headers.get("x-api-key") or self.headers.get("api-key", "")
+        return bearer or next(filter(None, map(self.headers.get, ("x-api-key", "api-key", "x-goog-api-key"))), "")
 
     @cached_property
     def format(self) -> Any:
+        if self.api in NATIVE_FORMATS:
+            return NATIVE_FORMATS[self.api].at(self.path, uuid.uuid4().hex[:8])
         return FORMATS[self.api](self.body if self.content.startswith(b"{") else {}, uuid.uuid4().hex[:8])
 
     @property
     def turns(self) -> list[tuple[str, str]]:
         """The role and text of each message, in any API."""
+        if contents := self.body.get("contents"):
+            return [(turn["role"].replace("model", "assistant"), _text(turn["parts"])) for turn in contents]
         messages = self.body.get("messages") or self.body["input"]
         if isinstance(messages, str):
             return [("user", messages)]
@@ -76,7 +89,7 @@ class Call:
 
     def open(self, headers: dict[str, str] | None = None) -> None:
         """Start a chunked 200, by default an event stream."""
-        headers = {"content-type": "text/event-stream", "transfer-encoding": "chunked", **(headers or {})}
+        headers = {"content-type": self.format.content_type, "transfer-encoding": "chunked", **(headers or {})}
         self.writer.write(self._head(200, headers))
 
     async def raw(self, data: str | bytes, pause: float = 0) -> None:
@@ -89,19 +102,19 @@ class Call:
     async def send(self, *events: Event, pause: float = 0) -> None:
         """Send each event in a chunk of its own."""
         for event in events:
-            await self.raw(sse(event), pause)
+            await self.raw(self.format.frame(event), pause)
 
     async def begin(self, answer: Answer | str = "", pause: float = 0) -> None:
         """Start a stream and send `answer` up to its last delta, closing nothing after that."""
         events = list(self.format.events(as_answer(answer)))
-        while self.format.closes(events[-1]):
+        while events and self.format.closes(events[-1]):
             events.pop()
         self.open()
         await self.send(*events, pause=pause)
 
     async def answer(self, answer: Answer | str, pause: float = 0, headers: dict[str, str] | None = None) -> None:
         """Send all of `answer`, streamed or whole as the request asks."""
-        if not self.body.get("stream"):
+        if not self.stream:
             return self.reply(200, self.format.whole(as_answer(answer)), headers)
         self.open(headers)
         await self.send(*self.format.events(as_answer(answer)), pause=pause)
@@ -133,7 +146,8 @@ class Call:
     def _bytes(self, data: str | bytes) -> bytes:
         # A lone surrogate becomes its JSON escape.
         data = data.encode(errors="backslashreplace") if isinstance(data, str) else data
-        data = data.replace(b"<key>", (self.key or "none").encode())
+        # A binary event has checksums, so it must stay as it is.
+        data = data if data.startswith(b"\0") else data.replace(b"<key>", (self.key or "none").encode())
         self.sent += data
         return data
 

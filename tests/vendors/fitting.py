@@ -31,6 +31,8 @@ def target(name: str) -> Target:
     provider, model = name.split("/", 1)
     if provider in presets():
         section = Provider(base_url=presets()[provider].base_url or "http://server.test/openai/v1", api_key="k")
+    elif provider == "google-chat":
+        section = Provider(preset="google", api="chat", api_key="k")
     else:
         api = "anthropic" if provider.startswith("messages") else provider.partition("-")[0]
         section = Provider(base_url="http://server.test/v1", api=api)

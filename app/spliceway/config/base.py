@@ -2,7 +2,7 @@ from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
-Api = Literal["chat", "responses", "anthropic"]
+Api = Literal["chat", "responses", "anthropic", "gemini", "converse"]
 """The wire formats. Each is a folder in `dialects/`, which `dialects/registry.py` imports by this name."""
 DEFAULT_API: Api = get_args(Api)[0]
 

@@ -139,7 +139,7 @@ def _references(file: File) -> Iterator[tuple[Key, str]]:
 
 
 def _missing_key(provider: Resolved) -> Iterator[str]:
-    has_header = not provider.headers.keys().isdisjoint({"authorization", "x-api-key", "api-key"})
+    has_header = not provider.headers.keys().isdisjoint({"authorization", "x-api-key", "api-key", "x-goog-api-key"})
     if provider.key_variables and not provider.keys and not has_header:
         yield f"{provider.name} has no key. Export {' or '.join(provider.key_variables)}, or give it an api_key"
 

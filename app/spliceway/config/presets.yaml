@@ -110,9 +110,12 @@ anthropic:
     "*claude-3-haiku*": {max_output: 4096}
 
 google:
-  base_url: https://generativelanguage.googleapis.com/v1beta/openai
+  base_url: https://generativelanguage.googleapis.com/v1beta
+  api: gemini
   key_variables: [GEMINI_API_KEY, GOOGLE_API_KEY]
   quirks:
+    openai_path: /openai
+    web_search: [gemini]
     developer_role: false
     reasoning_history: strip
     thought_signatures: true
@@ -125,9 +128,11 @@ google:
     file_part: image_url
   models:
     "*gemini-[23]*": {max_output: 65536}
+    "*gemini-3-pro*": {efforts: [low, high]}
+    "*gemini-3-flash*": {efforts: [minimal, low, medium, high]}
     "*gemini-2.5-flash*": {efforts: [none, low, medium, high]}
     "*gemini-2.0*": {efforts: [], max_output: 8192}
-    "*gemma*": {efforts: []}
+    "*gemma*": {efforts: [], web_search: []}
 
 bedrock:
   key_variables: [AWS_BEARER_TOKEN_BEDROCK]

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
-from spliceway.config.base import Api
+from spliceway.config.base import DEFAULT_API, Api
 from spliceway.config.presets import Preset, presets
 from spliceway.config.schema import Model, Policy, Provider, Tuning
 from spliceway.config.target import Target
@@ -25,8 +25,13 @@ class Resolved:
         self.preset_name = section.preset or (name if name in presets() else None)
         self.preset = presets().get(self.preset_name or "", Preset())
         self.base_url = (section.base_url or self.preset.base_url or "").strip().rstrip("/")
-        self.api: Api = section.api or self.preset.api
         self.headers = {k.lower(): v.strip() for k, v in (self.preset.headers | section.headers).items()}
+        self._openai_path: str = self.preset.quirks.get("openai_path", "")
+        # That path, or a bearer token in the file, is meant for the vendor's compatible endpoint.
+        compatible = self._openai_path and (
+            self.base_url.endswith(self._openai_path) or "authorization" in self.headers
+        )
+        self.api: Api = section.api or (DEFAULT_API if compatible else self.preset.api)
         self.key_variables = self.preset.key_variables if self._is_vendors_own() else []
         given = [section.api_key] if isinstance(section.api_key, str) else section.api_key
         if given is None:
@@ -57,6 +62,10 @@ class Resolved:
         if section.api or self.section.api:
             # The preset's choice between APIs gives way to one that the user has named.
             layers.append({"quirks": {"speaks": []}})
+        base_url = self.base_url
+        if self._openai_path and (section.api or self.api) != self.preset.api:
+            base_url += self._openai_path if base_url == self.preset.base_url else ""
+            layers.append({"quirks": {"openai_path": None}})
         layers += [s.model_dump(exclude_unset=True, include=set(Tuning.model_fields)) for s in (self.section, section)]
         tuning, api = Tuning.model_validate(_merge(layers)), section.api or self.api
         header = tuning.quirks.auth_header or DIALECTS[api].key_header
@@ -64,7 +73,7 @@ class Resolved:
             f"{self.name}/{model}",
             self.name,
             model,
-            self.base_url,
+            base_url,
             api,
             self.preset_name,
             # A header that the file sets wins over a key.

@@ -19,6 +19,8 @@ class Quirks(Section):
     """For `api: chat`, every API that reaches the model. The client's own is used if it is listed, else the first."""
     messages_path: str | None = None
     """Where Anthropic Messages are served, relative to `base_url`, if not at `messages`."""
+    openai_path: str | None = None
+    """For `api: gemini`, what to add to `base_url` for embeddings, and for chat requests that only chat can carry."""
     chat_tools: When | Literal["without_effort"] = "always"
     """When chat completions take tools. Other requests with tools go to the next API in `speaks`."""
     ends_on_usage: bool = False

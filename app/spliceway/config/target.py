@@ -44,6 +44,8 @@ class Target:
     @property
     def apis(self) -> list[str]:
         """Every API that reaches the model, the preferred one first."""
+        if self.quirks.openai_path and self.api != DEFAULT_API:
+            return [self.api, DEFAULT_API]
         return [*self.quirks.speaks] if self.api == DEFAULT_API and self.quirks.speaks else [self.api]
 
 

@@ -6,10 +6,13 @@ pass through one neutral form, so no code knows about a pair of APIs.
 
 dialect, registry               the type that describes a wire format, and the value for each
 chat/, responses/, anthropic/   one folder for each API that carries a conversation
+gemini/, converse/              formats that only upstreams speak
 passthrough/                    the other calls that name a model, relayed as they are
 prompt, frames                  the neutral forms of a request and of an answer
 draft, history                  one attempt's body while `fit` makes it, and the turns in it
 fields, tools, schemas, tail    the edits to a body that the APIs share
+translation, params             what those two share: a body that is always written from the neutral form
+claude                          Claude's rules, in any API that reaches it
 needs, embeddings               what a request asks of its answer
 pins, tags, response_store      state that one provider holds, and how we know which
 emulation, stops                what we do for a target that cannot: forced tools, schemas, stop sequences

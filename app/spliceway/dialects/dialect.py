@@ -41,6 +41,8 @@ class Dialect(ABC):
     """Its servers' other endpoints, which are relayed untranslated. An estimator answers when no target can."""
     continues_last_turn = False
     """A conversation that ends with the assistant's turn is always a prefill."""
+    limit_path: tuple[str, str] | None = None
+    """The object and the key that hold the token limit, if that is not a top-level field."""
 
     @abstractmethod
     def build(self, prompt: Prompt, draft: Draft) -> Json:
@@ -55,7 +57,7 @@ class Dialect(ABC):
         return False
 
     def url(self, draft: Draft) -> str:
-        return draft.target.base_url + self.path
+        return draft.base_url + self.path
 
     def headers(self, draft: Draft, passed: dict[str, str]) -> dict[str, str]:
         """`passed` is a fresh copy of the client's headers, without those of other formats."""
@@ -83,6 +85,8 @@ class ClientDialect(Dialect):
     """Its answers must state their usage, so it is estimated when the upstream gives none."""
     keeps_seals = True
     """Its clients have a place for signed or encrypted reasoning, and send it back."""
+    takes_late_seals = False
+    """Its clients do not take the last block for the answer, so a seal can follow the text."""
     has_free_text_calls = True
     """A tool call's input can be something other than a JSON object."""
 
@@ -98,10 +102,10 @@ class ClientDialect(Dialect):
         self, request: Request, target: Target, dialects: Mapping[str, Dialect], without: frozenset[str]
     ) -> Dialect:
         """The format in which to call a target: the client's own, if the target takes the request in that."""
-        if not target.quirks.speaks:
+        if not target.quirks.speaks and not target.quirks.openai_path:
             return dialects[target.api]
         names = target.apis
-        first = self if self.name in names else dialects[names[0]]
+        first = self if self.name in names and not target.quirks.openai_path else dialects[names[0]]
         if len(names) > 1 and first.declines(request, target, without):
             return next((dialects[name] for name in names if name != first.name), first)
         return first

@@ -60,6 +60,15 @@ class Draft:
         return self.emulation
 
     @property
+    def compatible(self) -> bool:
+        """The call goes to the OpenAI-compatible endpoints of a provider that has an API of its own."""
+        return self.quirks.openai_path is not None and self.dialect.name != self.target.api
+
+    @property
+    def base_url(self) -> str:
+        return f"{self.target.base_url}{self.quirks.openai_path}" if self.compatible else self.target.base_url
+
+    @property
     def refused(self) -> frozenset[str]:
         """The parameters to do without. A refusal of the client's own request is the client's to see."""
         return frozenset() if self.own_request and self.rest is None else self.without

@@ -14,6 +14,8 @@ class Emulation(Struct):
     tool_schemas: dict[str, Json] = field(default_factory=dict)
     """For strict tools whose arguments the target does not enforce."""
     stop: list[str] = field(default_factory=list)
+    one_call: bool = False
+    """Parallel calls cannot be forbidden, so only the first is passed on. The model makes the others next turn."""
     rebuilt: bool = False
     """The body was written anew within its API, so the reply must be too."""
 

@@ -8,6 +8,7 @@ import msgspec
 from spliceway.config.quirks import Effort, When
 from spliceway.config.schema import Params
 from spliceway.dialects.draft import Draft, unfit
+from spliceway.dialects.emulation import ask_for_json
 from spliceway.dialects.prompt import Prompt
 from spliceway.dialects.request import Request, read
 from spliceway.dialects.values import NULL
@@ -204,6 +205,29 @@ def emulates_schema(draft: Draft, schema: object, field: str) -> bool:
     draft.emulated.schema = schema if isinstance(schema, dict) else {}
     draft.note("described the schema in words")
     return True
+
+
+def takes_schema(draft: Draft) -> bool:
+    """For a translated request. A refusal names the field as the model's own API does."""
+    return "schema" not in draft.quirks.lacks and draft.without.isdisjoint(("output_config", "response_format"))
+
+
+def emulate_format(draft: Draft, schema: Json | None) -> str:
+    """Returns the words to add to the system prompt."""
+    draft.emulated.schema = schema or {}
+    draft.note("asked for JSON in the system prompt")
+    return ask_for_json(schema)
+
+
+def check_bounds(draft: Draft, schema: Json) -> None:
+    """The target enforces only a part of this schema."""
+    draft.emulated.schema = schema
+    draft.note("the schema's bounds are described, and checked by the proxy")
+
+
+def emulate_strict(draft: Draft, tool: str, schema: Json) -> None:
+    draft.emulated.tool_schemas.setdefault(tool, schema)
+    draft.note("a tool's schema is checked by the proxy")
 
 
 def emulate_stop(draft: Draft, stop: object) -> None:

@@ -8,7 +8,9 @@ from spliceway.routing.failure import Failure, Fault, Kind
 # In this order: `function_call_filter: MALFORMED_FUNCTION_CALL` is no content filter.
 _MEANINGS = {
     Kind.UNUSABLE: "malformed|missing_thought_signature|unexpected_tool_call|too_many_tool_calls|schema_enforcement",
-    "content_filter": "filter|safety|recitation|prohibit|block(ed|list)|spii|sensitive|refus|moderat|guardrail|policy",
+    "content_filter": (
+        "filter|safety|armor|recitation|prohibit|block(ed|list)|spii|sensitive|refus|moderat|guardrail|policy"
+    ),
     "length": "length|max(imum)?_?([a-z]+_)?tokens?|token_limit|context_(window|limit)|truncat",
     Kind.SERVER: "error|abort|cancel|time(d_)?out|fail|insufficient|overload|interrupt",
     "stop": "^(stop(ped|_sequence)?|end(_turn)?|eos(_token)?|completed?|tool_(calls?|use)|function_call)$",

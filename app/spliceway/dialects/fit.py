@@ -62,4 +62,7 @@ def _write(draft: Draft) -> UpstreamRequest:
     url = dialect.url(draft)
     if draft.request.query and not draft.translated and not draft.other_vendor:
         url += f"{'&' if '?' in url else '?'}{draft.request.query}"
-    return UpstreamRequest(dialect, url, dialect.encode(draft), headers, draft.notes, draft.tools, draft.emulation)
+    call = UpstreamRequest(dialect, url, dialect.encode(draft), headers, draft.notes, draft.tools, draft.emulation)
+    if draft.compatible and (header := DIALECTS[draft.target.api].key_header) != dialect.key_header:
+        call.bearer_from = header
+    return call

@@ -101,8 +101,8 @@ class Refusal(Struct):
 class Seal(Struct):
     """Ends a stretch of reasoning with a token that only the provider that wrote it can read."""
 
-    kind: Literal["signature", "redacted", "encrypted"]
-    """Anthropic's thinking signature or redacted thinking, or a Responses item's encrypted content."""
+    kind: Literal["signature", "redacted", "encrypted", "thought"]
+    """Claude's signature or redacted thinking, a Responses item's encrypted content, or Gemini's thought signature."""
     value: str
     id: str = ""
     """The id of the Responses reasoning item."""

@@ -43,6 +43,8 @@ class Thought(Struct, gc=False):
     text: str
     seal: str = ""
     """The signature or encrypted content as the client holds it, tag and all."""
+    kind: Literal["signature", "redacted", ""] = ""
+    """Which of Claude's it is, for when it has no tag."""
 
 
 class ToolCall(Struct, gc=False):
@@ -52,6 +54,8 @@ class ToolCall(Struct, gc=False):
     """JSON text or an object, whichever the client sent. A custom tool's input is wrapped as `{"input": ...}`."""
     namespace: str | None = None
     cache: Json | None = None
+    signature: str = ""
+    """Gemini's thought signature, where the client keeps it on the call."""
 
 
 class ToolResult(Struct, gc=False):

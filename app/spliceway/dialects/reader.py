@@ -90,6 +90,11 @@ class Reader(ABC):
             return Ending("tool_calls" if finish in (None, "stop") else finish, self.usage, reason)
         return Ending(finish or "stop", self.usage, reason)
 
+    @property
+    def wants_call(self) -> bool:
+        """False if a further call is to be left out."""
+        return not (self.calls and self.call.emulated and self.call.emulated.one_call)
+
     def new_call(self, id: object, name: object, *, custom: bool = False) -> Call:
         if custom and not self.request.dialect.has_free_text_calls:
             raise Fault.of(Kind.UNUSABLE, "a tool call is free text, which the client's API cannot carry")

@@ -120,3 +120,5 @@ class UpstreamRequest:
     tools: dict[str, ToolName] = field(default_factory=dict)
     """By the name that the upstream was given, for tools that had to be renamed or wrapped."""
     emulated: Emulation | None = None
+    bearer_from: str = ""
+    """The header in which the target's key is usually sent, if this endpoint wants it as a bearer token."""

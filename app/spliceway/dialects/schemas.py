@@ -22,23 +22,23 @@ _ENFORCED = names(
 _BOUNDS = names(
     """minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems uniqueItems
     minProperties maxProperties prefixItems contains propertyNames patternProperties dependentRequired not if then
-    else oneOf format"""
+    else oneOf format pattern const enum allOf"""
 )
 _FORMATS = names("date-time time date duration email hostname uri ipv4 ipv6 uuid")
 
 
-def _rewrite(schema: Any, edit: Callable[[Json], Json]) -> Any:
+def rewrite(schema: Any, edit: Callable[[Json], Json]) -> Any:
     """A copy of `schema` with `edit` applied to it and to every schema inside it."""
     if not isinstance(schema, dict):
         return schema
     copy = dict(schema)
     for key, value in schema.items():
         if key in _MAPS and isinstance(value, dict):
-            copy[key] = {name: _rewrite(inner, edit) for name, inner in value.items()}
+            copy[key] = {name: rewrite(inner, edit) for name, inner in value.items()}
         elif key in _LISTS and isinstance(value, list):
-            copy[key] = [_rewrite(inner, edit) for inner in value]
+            copy[key] = [rewrite(inner, edit) for inner in value]
         elif key == "items":
-            copy[key] = _rewrite(value, edit)
+            copy[key] = rewrite(value, edit)
     return edit(copy)
 
 
@@ -106,7 +106,7 @@ def _require_all(node: Json) -> Json:
 def openai_format(form: Format, draft: Draft) -> Json:
     """An answer with every property still fits a schema in which some are optional."""
     schema = form.schema
-    if form.strict and draft.quirks.all_required and (schema := _rewrite(schema, _require_all)) != form.schema:
+    if form.strict and draft.quirks.all_required and (schema := rewrite(schema, _require_all)) != form.schema:
         draft.note("made the schema's optional properties required")
     strict = form.strict
     if strict and draft.quirks.all_required and _has_open_object(schema):
@@ -122,7 +122,7 @@ def _has_open_object(schema: Any) -> bool:
         found.append(_is_object(node) and node.get("additionalProperties") is not False)
         return node
 
-    _rewrite(schema, look)
+    rewrite(schema, look)
     return any(found)
 
 
@@ -130,12 +130,12 @@ def openai_function(tool: Tool, draft: Draft) -> Json:
     """To require an optional argument would change the call, so such a tool is not strict."""
     schema = parameters(tool, draft)
     strict = tool.strict and not (draft.emulation and tool.name in draft.emulation.tool_schemas)
-    if strict and draft.quirks.all_required and (_rewrite(schema, _require_all) != schema or _has_open_object(schema)):
+    if strict and draft.quirks.all_required and (rewrite(schema, _require_all) != schema or _has_open_object(schema)):
         strict, draft.emulated.tool_schemas[tool.name] = False, schema
         draft.note("a tool with optional arguments is not strict")
     # OpenAI refuses an array that does not say what its items are.
     if draft.quirks.all_required and (text := wire.dumps(schema)).count(b'"type":"array"') > text.count(b'"items":'):
-        schema = _rewrite(schema, _with_items)
+        schema = rewrite(schema, _with_items)
     return present(name=tool.name, description=tool.description, parameters=schema, strict=strict or None)
 
 
@@ -145,7 +145,7 @@ class Closed:
     def __init__(self, schema: Json) -> None:
         self.loosened = False
         self.impossible = _recursive(schema)
-        self.schema: Json = _rewrite(schema, self._close)
+        self.schema: Json = rewrite(schema, self._close)
 
     def _close(self, node: Json) -> Json:
         if "oneOf" in node and "anyOf" not in node:
@@ -157,11 +157,16 @@ class Closed:
         elif _is_object(node):
             self.impossible |= bool(node.get("additionalProperties", "properties" not in node))
             node["additionalProperties"] = False
-        refused = {key: node.pop(key) for key in list(node) if not _enforced(key, node[key])}
-        if bounds := {key: value for key, value in refused.items() if key in _BOUNDS}:
-            self.loosened = True
-            node["description"] = f"{node.get('description', '')} Must satisfy {wire.dumps(bounds).decode()}".lstrip()
+        self.loosened |= describe_bounds(node, _enforced)
         return node
+
+
+def describe_bounds(node: Json, enforced: Callable[[str, Any], bool]) -> bool:
+    """Take out the keywords that are not `enforced`, and tell those that constrain in words. True if any did."""
+    refused = {key: node.pop(key) for key in list(node) if not enforced(key, node[key])}
+    if bounds := {key: value for key, value in refused.items() if key in _BOUNDS}:
+        node["description"] = f"{node.get('description', '')} Must satisfy {wire.dumps(bounds).decode()}".lstrip()
+    return bool(bounds)
 
 
 def _enforced(key: str, value: object) -> bool:
@@ -178,7 +183,7 @@ def _references(schema: Any) -> set[str]:
             found.add(node["$ref"])
         return node
 
-    _rewrite(schema, collect)
+    rewrite(schema, collect)
     return found
 
 

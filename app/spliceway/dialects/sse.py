@@ -43,6 +43,12 @@ class Parser:
 
     def feed(self, data: bytes) -> list[Event]:
         if self._after_cr or 13 in data:
+            end = data.find(13)
+            one = end == len(data) - 4 and data[end:] == b"\r\n\r\n" and data[:7] == b"data: {"
+            if one and not self._pending and end <= self._limit and data.find(10) > end:
+                # The same as below, from a server that ends its lines with CRLF.
+                self._after_cr = False
+                return [(b"", data[6:end])]
             data = self._unix_lines(data)
         elif not self._pending and data[:7] == b"data: {":
             end = data.find(10)

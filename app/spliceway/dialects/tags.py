@@ -2,7 +2,7 @@
 
 Clients keep these in their histories, so the formats must stay readable:
 
-    sw:<provider>:<kind>:<item id>:<value>    a signature, redacted thinking or encrypted reasoning
+    sw:<provider>:<kind>:<item id>:<value>    a signature, redacted thinking, encrypted reasoning or a thought signature
     <response id>~<provider>                  a response that a fallback holds
     resp_<request id>~                        a response that no provider holds
     <msg|rs|fc|ctc|tsc>_sw_<request id>_<n>   an output item that the proxy wrote
@@ -19,6 +19,8 @@ SEAL_MARK = "sw:"
 OUR_CITATION = "sw:citation"
 ITEM_MARK = "_sw_"
 NOBODY = ""
+UNSIGNED = "skip_thought_signature_validator"
+"""Google's documented stand-in for the signature of a call that Gemini did not make."""
 
 
 def tag_seal(seal: Seal, provider: str) -> str:
@@ -28,7 +30,7 @@ def tag_seal(seal: Seal, provider: str) -> str:
 def read_seal(text: str) -> tuple[str, Seal] | None:
     """The provider and what it wrote, or None if `text` has no mark."""
     parts: list[Any] = text.split(":", 4) if text.startswith(SEAL_MARK) else []
-    if len(parts) != 5 or parts[2] not in ("signature", "redacted", "encrypted"):
+    if len(parts) != 5 or parts[2] not in ("signature", "redacted", "encrypted", "thought"):
         return None
     return parts[1], Seal(parts[2], parts[4], parts[3])
 

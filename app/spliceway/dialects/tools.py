@@ -18,6 +18,7 @@ ID_FORMS = {
     "short": re.compile(r".{1,40}", re.DOTALL),
     "nine": re.compile(r"[a-zA-Z0-9]{9}"),
     "word": re.compile(r"[a-zA-Z0-9_-]+"),
+    "long_word": re.compile(r"[a-zA-Z0-9_-]{1,64}"),
     "long": re.compile(r".{1,64}", re.DOTALL),
 }
 _NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
@@ -73,7 +74,11 @@ class CallIds:
 class Toolbox:
     """A prompt's tools under names that any model can call. `draft.tools` learns the way back."""
 
-    def __init__(self, prompt: Prompt, draft: Draft, search_filters: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self, prompt: Prompt, draft: Draft, search_filters: tuple[str, ...] = (), *, identifiers: bool = False
+    ) -> None:
+        """`identifiers`: a name may not start with a digit or a dash."""
+        self._identifiers = identifiers
         self.search = search.translated(prompt, draft, search_filters)
         self._names: dict[tuple[str | None, str], str] = {}
         self._taken = {tool.name for tool in prompt.tools if not tool.namespace}
@@ -97,6 +102,8 @@ class Toolbox:
             name = f"{tool.namespace.rstrip('_')}__{tool.name}" if tool.namespace else tool.name
             if not _NAME.fullmatch(name) or (tool.namespace and name in self._taken):
                 name = f"{re.sub(r'[^a-zA-Z0-9_-]', '_', name)[-54:]}_{_digest(repr(key))}"
+            if self._identifiers and name[0] in "-0123456789":
+                name = f"_{name[:53]}_{_digest(repr(key))}"
             self._taken.add(name)
             self._names[key] = name
         return self._names[key]

@@ -3,6 +3,7 @@
 from spliceway import wire
 from spliceway.dialects import needs
 from spliceway.dialects.request import Request, UpstreamRequest
+from spliceway.dialects.values import dig
 from spliceway.relay.planner import RequestPlanner
 from spliceway.routing import token_limits
 from spliceway.routing.cursor import Try
@@ -24,7 +25,9 @@ def can_do_without(refused: str, turn: Try, sent: UpstreamRequest, planner: Requ
         call = planner.plan(turn.target, turn.without | {refused}, turn.ceiling).call
     except Fault:
         return False
-    return call.body != sent.body or not call.headers.keys() >= sent.headers.keys() - {"traceparent", "tracestate"}
+    if (call.url, call.body) != (sent.url, sent.body):
+        return True
+    return not call.headers.keys() >= sent.headers.keys() - {"traceparent", "tracestate"}
 
 
 def room_named(failure: Failure, sent: UpstreamRequest, request: Request) -> Room | None:
@@ -33,6 +36,8 @@ def room_named(failure: Failure, sent: UpstreamRequest, request: Request) -> Roo
         return None
     fields = wire.fields(sent.body)
     limits = [bytes(fields[name]) for name in _LIMIT_FIELDS if name in fields]
+    if (path := sent.dialect.limit_path) and path[0] in fields:
+        limits = [wire.dumps(dig(wire.loads(fields[path[0]]), path[1]))]
     limit = next((int(each[:12]) for each in limits if each.isdigit()), None)
     return token_limits.room_named(failure.message, limit) if limit else None
 

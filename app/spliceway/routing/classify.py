@@ -39,6 +39,9 @@ _IMPLIED_STATUS = {
     "resource_exhausted": 429,
     "server_error": 500,
     "api_error": 500,
+    "validationexception": 400,
+    "internalserverexception": 500,
+    "serviceunavailableexception": 503,
 }
 
 _REFUSALS = {
@@ -48,7 +51,7 @@ _REFUSALS = {
     "thinking": wordings.REASONING,
     "tool_choice": wordings.FORCED_TOOL,
 }
-_READ = ("message", "type", "code", "param", "error", "attempts", "sequence_number")
+_READ = ("message", "Message", "type", "code", "param", "error", "attempts", "sequence_number")
 _INTRODUCES = re.compile(r"""["“‘`{\[:=]|(?<!\w)'""")
 _SPAN = r"(\d{1,9}(?:\.\d+)?) ?(ms|milliseconds?|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?)(?![a-z])"
 _WAIT = re.compile(rf"(?:try again|retry|wait|resets?) (?:in |after |for )?((?:{_SPAN} ?){{1,3}})")
@@ -81,7 +84,7 @@ def classify(
     page = body.lstrip().startswith(b"<")
     message = "" if page else _message(layers, body)
     text = message.lower()
-    names = [name.lower() for name in _names(layers)]
+    names = [name.lower() for name in (*_names(layers), *_aws_name(headers or {}))]
     if status is None or status < 500:
         status = _embedded_status(layers) or status
     if not status and not any(name in CODES for name in names):
@@ -174,7 +177,8 @@ def _refused(param: str | None, text: str) -> str | None:
         if words.search(text):
             return what
     quoted = _QUOTED_NAME.search(text) if wordings.UNSUPPORTED.search(text) else None
-    return param or (quoted[1] if quoted else None)
+    nested = (what for what, words in wordings.NESTED_FIELDS.items() if words.search(text))
+    return param or next(nested, None) or (quoted[1] if quoted else None)
 
 
 def _layers(body: bytes) -> list[wire.Json]:
@@ -207,7 +211,7 @@ def _str(value: object) -> str:
 
 def _message(layers: list[wire.Json], body: bytes) -> str:
     for layer in layers:
-        for key in ("message", "detail", "status_msg", "error"):
+        for key in ("message", "Message", "detail", "status_msg", "error"):
             if value := layer.get(key):
                 return (_str(value) or wire.dumps(value).decode())[:MESSAGE_CHARS]
     return body[:MESSAGE_CHARS].decode(errors="replace").strip()
@@ -222,6 +226,12 @@ def _names(layers: list[wire.Json]) -> list[str]:
     keys = ("error_code", "reason", "code", "error_type", "type", "status")
     places = [place for layer in layers for place in (*_details(layer), layer)]
     return [name for place in places for key in keys if 0 < len(name := _str(place.get(key))) <= _NAME_CHARS]
+
+
+def _aws_name(headers: Mapping[str, str]) -> list[str]:
+    """AWS names an error in a header, where a URL may follow."""
+    name = headers.get("x-amzn-errortype", "").partition(":")[0]
+    return [name] if 0 < len(name) <= _NAME_CHARS else []
 
 
 def _string(layers: list[wire.Json], key: str) -> str | None:

@@ -8,9 +8,12 @@ _CODES = {
     Kind.QUOTA: """insufficient_quota credit_balance_exhausted usage_limit_reached enforced_spend_limit_reached
         billing_error billing_hard_limit_reached billing_not_active insufficient_balance payment_required
         exceeded_current_quota_error insufficient_user_quota""",
-    Kind.RATE_LIMIT: "rate_limit_exceeded rate_limit_error rate_limited slow_down throttlingexception",
-    Kind.SERVER: "server_is_overloaded overloaded_error service_unavailable_error",
-    Kind.AUTH: "invalid_api_key api_key_invalid authentication_error unauthenticated",
+    Kind.RATE_LIMIT: """rate_limit_exceeded rate_limit_error rate_limited slow_down throttlingexception
+        servicequotaexceededexception""",
+    Kind.SERVER: """server_is_overloaded overloaded_error service_unavailable_error modelnotreadyexception
+        modeltimeoutexception modelerrorexception modelstreamerrorexception""",
+    Kind.AUTH: """invalid_api_key api_key_invalid authentication_error unauthenticated expiredtokenexception
+        unrecognizedclientexception""",
     Kind.CONTEXT_OVERFLOW: """context_length_exceeded exceed_context_size_error request_too_large
         invalid_request_prompt_too_long context_window_exceeded""",
     Kind.CONTENT_FILTER: "content_filter contentfiltered moderation_blocked",
@@ -65,6 +68,7 @@ WORDINGS = {
         r"""content (management|filtering) policy|(was|been) flagged|requires moderation|considered high risk
         |(by|of) our safety system|unsafe or sensitive content"""
     ),
+    Kind.NOT_FOUND: _pattern(r"model identifier is invalid|with on-demand throughput isn.t supported"),
     Kind.UNUSABLE: _pattern(r"no endpoints found that"),
     Kind.INVALID_REQUEST: _pattern(
         r"""\b(item|response|file|conversation|container|thread|vector.store|skill|cached.?content)s?\b(?!.{0,400}model)
@@ -81,11 +85,28 @@ PREFILL = _pattern(
     r"""prefill|last (role|message)|ending with a model turn|end with (a user|trailing white)|continue_final_message
     |used with prefix|prefix is only available"""
 )
-HISTORY = _pattern(r"signature|encrypted.content|redacted_thinking|items? with id|required 'reasoning' item")
+HISTORY = _pattern(
+    r"""signature|encrypted.content|redacted_thinking|items? with id|required 'reasoning' item
+    |support the reasoningcontent"""
+)
 BETA = _pattern(r"beta (flag|header)|anthropic.beta")
 REASONING = _pattern(
     r"""(not|n't) support (\w+ )?(thinking|reasoning)\b
-    |\b(thinking|reasoning)( mode)? is not (supported|enabled|available)"""
+    |\b(thinking|reasoning)( mode)? is not (supported|enabled|available)
+    |thinking.?(level|budget|config)\b.{0,30}(not supported|invalid|out of range)|only works in thinking mode"""
 )
-FORCED_TOOL = _pattern(r"tool.choice.{0,80}(not |un|in)(support|compatible)|(support|invalid).{0,30}tool.choice")
+FORCED_TOOL = _pattern(r"tool.choice.{0,80}(not |un|in)(support|compatible)|(support|invalid).{0,30}tool.?choice")
+NESTED_FIELDS = {
+    "stop": _pattern(r"support the stopsequences field"),
+    "temperature": _pattern(r"support the temperature field"),
+    "top_p": _pattern(r"support the topp field|top_p. cannot both be specified"),
+    "response_format": _pattern(
+        r"""support the outputconfig|response.?json.?schema|with a response mime type|json mode is not enabled
+        |schema produces a constraint that has too many states"""
+    ),
+    "strict": _pattern(r"support the \S*strict field"),
+    "system": _pattern(r"n.t support system messages|developer instruction is not enabled"),
+    "stream": _pattern(r"support tool use in streaming mode"),
+}
+"""How Gemini and Converse refuse a field, by the name that it has in other APIs."""
 UNSUPPORTED = _pattern(r"unsupported|not support|unknown|unrecogni[sz]ed|extra.(forbidden|inputs)|deprecated")

@@ -87,6 +87,8 @@ class UpstreamClient:
         request.headers["content-length"] = str(len(call.body))
         if credential:
             await credential.sign(request)
+        if call.bearer_from and (key := request.headers.pop(call.bearer_from, None)):
+            request.headers.setdefault("authorization", f"Bearer {key}")
         try:
             return Reply(await transport.handle_async_request(request))
         except httpx.TimeoutException:

@@ -1,6 +1,6 @@
 """Edit a Messages body, the client's own or a translated one, to suit the target's quirks."""
 
-from spliceway.dialects import emulation, fields, search
+from spliceway.dialects import claude, emulation, fields, search
 from spliceway.dialects.anthropic import system
 from spliceway.dialects.anthropic.history import OUTLINE, fit_history, loop_lacks_thinking
 from spliceway.dialects.anthropic.parse import BUILT_IN
@@ -8,14 +8,12 @@ from spliceway.dialects.draft import Draft
 from spliceway.dialects.prompt import Tool
 from spliceway.dialects.schemas import parameters
 from spliceway.dialects.tail import fit_tail
-from spliceway.dialects.values import dicts, dig, present
-from spliceway.wire import Json
+from spliceway.dialects.values import dig, present
 
 COMMON = fields.names(
     """model messages system stream max_tokens temperature top_p top_k stop_sequences tools tool_choice thinking
     output_config output_format metadata"""
 )
-MIN_BUDGET = 1024
 _BETA_TOOL_KEYS = ("defer_loading", "eager_input_streaming", "input_examples", "allowed_callers")
 
 
@@ -38,7 +36,8 @@ def adapt(draft: Draft) -> None:
     if fields.limit_too_high(draft, "max_tokens"):
         draft.fields["max_tokens"] = fields.SAFE_LIMIT
         draft.note(f"lowered the token limit to {fields.SAFE_LIMIT}")
-    _fit_sampling(draft, _fit_thinking(draft, forced))
+    thinking = claude.fit_thinking(draft, forced, lambda: bool(draft.target.preset) and loop_lacks_thinking(draft))
+    claude.fit_sampling(draft, thinking)
     fields.screen(draft, COMMON)
 
 
@@ -98,73 +97,3 @@ def _keep_functions(draft: Draft) -> None:
     if not kept:
         del draft.fields["tools"]
         draft.fields.pop("tool_choice", None)
-
-
-def _fit_thinking(draft: Draft, forced: bool) -> bool:
-    """Returns whether the client asked for thinking and gets it."""
-    asked, effort = draft.mapping("thinking"), draft.mapping("output_config").get("effort")
-    thinking, wanted = (asked, effort) if draft.own_request else _accepted(draft, asked, effort)
-    if "thinking" in draft.refused:
-        thinking, wanted = {}, None
-    if thinking.get("type") == "enabled":
-        thinking = _within_budget(draft, thinking, forced)
-    elif draft.prefilled and thinking.get("type") == "adaptive":
-        thinking = {"type": "disabled"}
-    if thinking != asked:
-        draft.fields.pop("thinking", None)
-        draft.fields |= present(thinking=thinking or None)
-        draft.note("changed `thinking` to suit the model" if thinking else "left out thinking")
-        if thinking.get("type") not in ("enabled", "adaptive"):
-            _forget_clearing(draft)
-    if (wanted := fields.nearest_effort(draft, wanted)) != effort:
-        draft.nest("output_config", "effort", wanted)
-    return thinking.get("type") in ("enabled", "adaptive")
-
-
-def _forget_clearing(draft: Draft) -> None:
-    """An edit that clears thinking is refused when there is none."""
-    if edits := dicts(draft.mapping("context_management").get("edits")):
-        kept = [edit for edit in edits if not str(edit.get("type")).startswith("clear_thinking")]
-        draft.nest("context_management", "edits", kept or None)
-
-
-def _accepted(draft: Draft, thinking: Json, effort: object) -> tuple[Json, object]:
-    """The nearest type of thinking that the model has, and the effort that goes with it."""
-    kinds, kind, budget = draft.quirks.thinking, thinking.get("type"), thinking.get("budget_tokens")
-    if kinds is None or kind in kinds:
-        return thinking, effort
-    if kind in ("disabled", "between_tools"):
-        off = next((other for other in ("disabled", "between_tools") if other in kinds), None)
-        return ({"type": off}, effort) if off else ({}, effort or "low")
-    if kind == "enabled" and "adaptive" in kinds:
-        level = effort or fields.effort_for(budget if isinstance(budget, int) else None)
-        return {"type": "adaptive", "display": thinking.get("display", "summarized")}, level
-    if kind == "adaptive" and "enabled" in kinds:
-        return {"type": "enabled", "budget_tokens": fields.BUDGETS.get(str(effort), 8192)}, effort
-    return ({} if kind in ("enabled", "adaptive") else thinking), effort
-
-
-def _within_budget(draft: Draft, thinking: Json, forced: bool) -> Json:
-    """Thinking on a budget rules out much else, and it is the part that does not change what is asked."""
-    if draft.rest or draft.prefilled or (draft.target.preset and loop_lacks_thinking(draft)):
-        return {}
-    if draft.own_request or forced:
-        return thinking if draft.own_request else {}
-    limit, budget = draft.get("max_tokens"), thinking.get("budget_tokens")
-    if not isinstance(limit, int) or not isinstance(budget, int) or budget < limit:
-        return thinking
-    return {**thinking, "budget_tokens": limit // 2} if limit // 2 >= MIN_BUDGET else {}
-
-
-def _fit_sampling(draft: Draft, thinking: bool) -> None:
-    if draft.quirks.sampling == "never" or not draft.own_request:
-        fields.fit_sampling(draft, thinking)
-    if draft.own_request or "temperature" not in draft.fields:
-        return
-    temperature = draft.get("temperature")
-    if isinstance(temperature, int | float) and temperature > 1:
-        draft.fields["temperature"] = 1
-        draft.note("lowered temperature to 1")
-    if draft.quirks.sampling != "always":
-        # Claude takes one of the two.
-        draft.drop("top_p")

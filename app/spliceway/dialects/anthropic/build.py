@@ -2,46 +2,38 @@
 
 from base64 import b64decode
 
-from spliceway.dialects import fields
+from spliceway.dialects import claude, fields
 from spliceway.dialects.draft import Draft, unfit
-from spliceway.dialects.emulation import ask_for_json
-from spliceway.dialects.prompt import Format, Media, Part, Prompt, Text, Thought, ToolCall, ToolResult
-from spliceway.dialects.schemas import Closed, parameters
+from spliceway.dialects.prompt import Media, Part, Prompt, Text, Thought, ToolCall, ToolResult
 from spliceway.dialects.tail import NUDGE
 from spliceway.dialects.tools import Toolbox, arguments_object
 from spliceway.dialects.values import invalid, present
 from spliceway.wire import Json
-
-# Messages requires a limit. This one is for a model whose ceiling is not known.
-DEFAULT_LIMIT = 32_000
-MAX_STRICT_TOOLS = 20
-MAX_CACHE_MARKS = 4
 
 
 def build(prompt: Prompt, draft: Draft) -> Json:
     toolbox = Toolbox(prompt, draft, search_filters=("allowed", "blocked"))
     system, messages = _conversation(prompt, toolbox, draft)
     form = None if draft.continues_text else prompt.format
-    enforced = form and _format(form, draft)
+    schema = claude.enforced_schema(form, draft) if form else None
+    enforced = None if schema is None else {"type": "json_schema", "schema": schema}
     if form and not enforced:
-        draft.emulated.schema = form.schema or {}
-        system.append({"type": "text", "text": ask_for_json(form.schema)})
-        draft.note("asked for JSON in the system prompt")
+        system.append({"type": "text", "text": fields.emulate_format(draft, form.schema)})
     tools, choice = _tools(toolbox, draft), _choice(toolbox)
     if found := toolbox.search:
         domains = {f"{kind}_domains": names for kind, names in found.domains.items()}
         tools = [{"type": "web_search_20250305", "name": "web_search", **domains}]
     if not tools and (tools := _tools_in(messages)):
         choice = {"type": "none"}
-    _mark_for_cache(draft, tools, system, messages)
-    thinking, effort = _thinking(prompt, draft)
+    claude.mark_for_cache(draft, tools, system, messages)
+    thinking, effort = claude.thinking_for(prompt, draft)
     user = prompt.shared.get("safety_identifier") or prompt.shared.get("user")
     for name in prompt.shared.keys() & {"service_tier", "prompt_cache_retention"}:
         draft.note(f"left out {name}")
     if prompt.verbosity:
         draft.note("left out verbosity")
     return prompt.sampling | present(
-        max_tokens=prompt.limit or draft.quirks.max_output or DEFAULT_LIMIT,
+        max_tokens=prompt.limit or draft.quirks.max_output or claude.DEFAULT_LIMIT,
         system=system or None,
         messages=messages,
         tools=tools or None,
@@ -126,20 +118,11 @@ def _source(part: Media) -> Json:
 
 
 def _tools(toolbox: Toolbox, draft: Draft) -> list[Json]:
-    tools: list[Json] = []
-    room = 0 if "schema" in draft.quirks.lacks else MAX_STRICT_TOOLS
-    for tool in toolbox.functions:
-        schema, strict = parameters(tool, draft), None
-        if tool.strict:
-            closed = Closed(schema)
-            if room and not closed.loosened and not closed.impossible and "type" in closed.schema:
-                schema, strict, room = closed.schema, True, room - 1
-            else:
-                draft.emulated.tool_schemas.setdefault(tool.name, schema)
-                draft.note("a tool's schema is checked by the proxy")
-        described = present(name=tool.name, description=tool.description, input_schema=schema)
-        tools.append(described | present(strict=strict, cache_control=tool.cache))
-    return tools
+    return [
+        present(name=tool.name, description=tool.description, input_schema=schema)
+        | present(strict=strict or None, cache_control=tool.cache)
+        for tool, (schema, strict) in zip(toolbox.functions, claude.tool_schemas(toolbox.functions, draft), strict=True)
+    ]
 
 
 def _tools_in(messages: list[Json]) -> list[Json]:
@@ -153,43 +136,3 @@ def _choice(toolbox: Toolbox) -> Json | None:
     serial = True if toolbox.parallel is False and mode != "none" else None
     kind = "tool" if name else "any" if mode == "required" else mode
     return present(type=kind, name=name, disable_parallel_tool_use=serial) if kind != "auto" or serial else None
-
-
-def _format(form: Format, draft: Draft) -> Json | None:
-    if form.schema is None:
-        return None
-    closed = Closed(form.schema)
-    if closed.impossible or "schema" in draft.quirks.lacks or "output_config" in draft.without:
-        return None
-    if closed.loosened:
-        draft.emulated.schema = form.schema
-        draft.note("the schema's bounds are described, and checked by the proxy")
-    return {"type": "json_schema", "schema": closed.schema}
-
-
-def _thinking(prompt: Prompt, draft: Draft) -> tuple[Json | None, str | None]:
-    """The `thinking` field and the effort. `adapt` brings them within what the model takes."""
-    kinds, effort = draft.quirks.thinking or (), prompt.effort
-    if effort == "none":
-        return {"type": "disabled"}, None
-    if "adaptive" in kinds and (effort or draft.quirks.reasons):
-        # Newer models leave the text out unless asked, and a silent stream looks stalled.
-        return {"type": "adaptive", "display": "summarized"}, effort
-    if effort:
-        return {"type": "enabled", "budget_tokens": prompt.budget or fields.BUDGETS.get(effort, 8192)}, None
-    return None, None
-
-
-def _mark_for_cache(draft: Draft, tools: list[Json], system: list[Json], messages: list[Json]) -> None:
-    """A cache write costs extra, so the conversation is marked only if it is likely to go on."""
-    blocks = [*tools, *system, *(block for message in messages for block in message["content"])]
-    marked = [block for block in blocks if "cache_control" in block]
-    for block in marked[:-MAX_CACHE_MARKS]:
-        del block["cache_control"]
-    if marked or not draft.quirks.auto_cache:
-        return
-    ends = (system or tools)[-1:]
-    if tools or len(messages) > 1:
-        ends += [block for block in messages[-1]["content"] if not block["type"].endswith("thinking")][-1:]
-    for block in ends:
-        block["cache_control"] = {"type": "ephemeral"}

@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 from msgspec import Raw
 from msgspec.json import Decoder
 
-from spliceway.dialects import fields
+from spliceway.dialects import claude, fields
 from spliceway.dialects.anthropic.parse import is_hosted
 from spliceway.dialects.draft import Draft
 from spliceway.dialects.history import History, Outline
@@ -121,12 +121,7 @@ def _remove(history: History, unwanted: list[_Place]) -> None:
 
 
 def loop_lacks_thinking(draft: Draft) -> bool:
-    """Whether a tool loop is under way whose first step does not open with thinking."""
-    first = None
-    for message in reversed(draft.history(OUTLINE).turns):
-        kinds = [block.get("type") for block in dicts(message.get("content"))]
-        if message.get("role") == "assistant":
-            first = kinds
-        elif "tool_result" not in kinds:
-            break
-    return first is not None and "tool_use" in first and first[0] not in _THINKING
+    turns = reversed(draft.history(OUTLINE).turns)
+    return claude.lacks_thinking(
+        (turn.get("role"), [b.get("type") for b in dicts(turn.get("content"))]) for turn in turns
+    )

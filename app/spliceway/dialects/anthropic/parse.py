@@ -65,6 +65,7 @@ class _Tool(Struct):
     strict: bool | None = None
     allowed_domains: list[str] | None = None
     blocked_domains: list[str] | None = None
+    cache_control: Json | None = None
 
 
 class _Choice(Struct):
@@ -128,13 +129,15 @@ def _parts(prompt: Prompt, content: str | list[_Block], role: str = "") -> list[
         if kind == "text":
             parts.append(Text(block.text, block.cache_control))
         elif kind == "tool_use" and role == "assistant":
-            parts.append(ToolCall(block.id, block.name, block.input or {}))
+            parts.append(ToolCall(block.id, block.name, block.input or {}, cache=block.cache_control))
         elif kind == "tool_result" and role == "user":
             parts.append(
                 ToolResult(block.tool_use_id, _inner(prompt, block.content), bool(block.is_error), block.cache_control)
             )
         elif kind in ("thinking", "redacted_thinking") and role == "assistant":
-            parts.append(Thought(block.thinking, block.signature or block.data))
+            parts.append(
+                Thought(block.thinking, block.signature or block.data, "redacted" if block.data else "signature")
+            )
         elif kind in ("tool_use", "tool_result", "thinking", "redacted_thinking"):
             invalid("messages", f"a `{kind}` block is in the wrong turn")
         else:
@@ -160,7 +163,10 @@ def _rare(prompt: Prompt, block: _Block) -> list[Any]:
         if source.type in ("text", "content"):
             return [*about, *_inner(prompt, source.data or source.content)]
         what: Any = "image" if kind == "image" else "file"
-        return [*about, Media(what, source.media_type, source.data, source.url, source.file_id)]
+        return [
+            *about,
+            Media(what, source.media_type, source.data, source.url, source.file_id, cache=block.cache_control),
+        ]
     if kind == "search_result":
         return [Text(f"{block.title} ({source})"), *_inner(prompt, block.content)]
     if kind == "tool_reference":
@@ -183,7 +189,9 @@ def _add_tools(prompt: Prompt, tools: list[_Tool], choice: _Choice | None) -> No
     for tool in tools:
         if tool.type in (None, "custom"):
             name = tool.name or invalid("tools", "a tool has no `name`")
-            prompt.tools.append(Tool(name, tool.description, tool.input_schema, bool(tool.strict)))
+            prompt.tools.append(
+                Tool(name, tool.description, tool.input_schema, bool(tool.strict), cache=tool.cache_control)
+            )
         elif str(tool.type).startswith(BUILT_IN):
             prompt.obstacles.append("the request offers a built-in tool that only Claude knows")
         elif str(tool.type).startswith("web_search") and (len(tools) == 1 or not choice or choice.name != tool.name):

@@ -41,7 +41,7 @@ class Chat(ClientDialect):
         return not fields.allowed(quirks.chat_tools, quirks.reasons if effort is None else not off)
 
     def url(self, draft: Draft) -> str:
-        base = draft.target.base_url
+        base = draft.base_url
         if draft.prefilled and draft.quirks.prefill_path:
             return base.removesuffix("/v1").removesuffix("/beta") + draft.quirks.prefill_path
         return base + self.path

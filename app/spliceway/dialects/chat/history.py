@@ -12,12 +12,12 @@ from spliceway.dialects.chat.order import fit_order
 from spliceway.dialects.draft import Draft
 from spliceway.dialects.history import WHOLE, History, Outline
 from spliceway.dialects.prompt import media
+from spliceway.dialects.tags import UNSIGNED
 from spliceway.dialects.tools import CallIds
 from spliceway.dialects.values import dicts, dig
 from spliceway.wire import Json
 
-# Google's documented stand-in for the signature of a call that Gemini did not make.
-PLACEHOLDER = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+PLACEHOLDER = {"google": {"thought_signature": UNSIGNED}}
 
 _NEEDS = {"image_url": "images", "file": "files", "document_url": "files", "input_audio": "audio"}
 _EVERYTHING = Outline("messages", WHOLE)

@@ -63,6 +63,7 @@ class _Call(Struct, gc=False):
     id: str | None = None
     function: _Invocation | None = None
     custom: _Invocation | None = None
+    extra_content: Any = None
     cache_control: Json | None = None
 
 
@@ -202,10 +203,14 @@ def _part(prompt: Prompt, part: _Part) -> Text | Media | None:
 
 
 def _call(call: _Call) -> ToolCall:
+    held = call.extra_content and dig(call.extra_content, "google", "thought_signature")
+    signature = held if isinstance(held, str) else ""
     if call.custom:
-        return ToolCall(call.id or "", call.custom.name, {"input": call.custom.input})
+        return ToolCall(call.id or "", call.custom.name, {"input": call.custom.input}, signature=signature)
     function = call.function or invalid("messages", "a tool call has no `function`")
-    return ToolCall(call.id or "", function.name, function.arguments or "", cache=call.cache_control)
+    return ToolCall(
+        call.id or "", function.name, function.arguments or "", cache=call.cache_control, signature=signature
+    )
 
 
 def _add_tool(prompt: Prompt, tool: _Tool) -> None:

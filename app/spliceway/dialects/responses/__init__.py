@@ -32,6 +32,7 @@ class Responses(ClientDialect):
     header_prefixes = ("openai-", *_CODEX_HEADERS)
     side_paths = {**OPENAI_SIDE_PATHS, _COMPACT: None, "/responses/input_tokens": _count}  # noqa: RUF012
     requires_usage = True
+    takes_late_seals = True
     limit_fields = ("max_output_tokens",)
 
     def headers(self, draft: Draft, passed: dict[str, str]) -> dict[str, str]:
