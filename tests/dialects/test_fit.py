@@ -207,7 +207,7 @@ def test_claude_models_are_told_apart(model, ceiling, prefill):
 
 
 def test_every_preset_is_valid_and_serves_a_model_that_it_does_not_know():
-    assert len(presets()) == 22
+    assert len(presets()) == 23
     for name, preset in presets().items():
         for quirks in preset.models.values():
             Quirks(**preset.quirks | quirks)

@@ -141,13 +141,15 @@ async def in_process(config: Path, log: Path, **settings: Any) -> AsyncIterator[
 
 
 @asynccontextmanager
-async def in_subprocess(config: Path, *flags: str, env: dict[str, str] | None = None, **popen: Any):
-    """Run `spliceway serve`, with its log beside `config`. `popen` goes to `subprocess.Popen`."""
+async def in_subprocess(
+    config: Path, *flags: str, env: dict[str, str] | None = None, clean: bool = False, **popen: Any
+):
+    """Run `spliceway serve`, with its log beside `config`. A `clean` one has no variables but `env`."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "spliceway", "serve", "--config", str(config), "--port", str(port), *flags]
-    log, env = config.with_suffix(".log"), {**os.environ, **(env or {})}
+    log, env = config.with_suffix(".log"), {**({} if clean else os.environ), **(env or {})}
     with log.open("wb") as output:
         process = await asyncio.create_subprocess_exec(*command, env=env, stdout=output, stderr=output, **popen)
     running = Running(port, config, log.read_text, _key(env.get("SPLICEWAY_API_KEYS")))

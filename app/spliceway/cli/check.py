@@ -15,6 +15,7 @@ from spliceway.dialects.embeddings import is_embedding_model, same_model
 from spliceway.errors import ConfigError
 from spliceway.facts.book import UNKNOWN, look_up
 from spliceway.routing.failure import ApiError
+from spliceway.upstream.leases import Leased
 
 
 def run(model: str | None = None, live: bool = False, no_keys: bool = False, **flags: Any) -> None:
@@ -75,6 +76,7 @@ def _warnings(chain: Chain, windows: dict[Target, int | None]) -> Iterator[str]:
 
 def _describe(target: Target, *, first: bool) -> str:
     keys = {0: "no key", 1: "1 key"}.get(len(target.credentials), f"{len(target.credentials)} keys")
+    keys = "keys that it fetches" if any(isinstance(each, Leased) for each in target.credentials) else keys
     keys = "the caller's login" if target.takes_login and (first or not target.has_key) else keys
     apis = " or ".join(target.apis)
     method = "prefill" if target.quirks.prefill else "instruction"

@@ -51,6 +51,8 @@ class Catalog:
         for name in listed:
             self._by_model.setdefault(name.partition("/")[2], []).append(name)
         self._speakers = Counter(api for provider in providers.values() for api in provider.apis)
+        families = {family for provider in providers.values() for family in provider.families}
+        self._kin = {f: frozenset(p.name for p in providers.values() if f in p.families) for f in families}
         self._listed = {name: self._make(name, listed=True) for name in listed}
         self._chain = lru_cache(maxsize=1024)(self._build_chain)
 
@@ -167,4 +169,4 @@ class Catalog:
         provider_name, _, model = name.partition("/")
         provider = self.providers[provider_name]
         others = {api for api, count in self._speakers.items() if count > (api in provider.apis)}
-        return provider.target(model, listed=listed, others=others)
+        return provider.target(model, listed=listed, others=others, kin=self._kin)

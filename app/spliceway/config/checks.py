@@ -7,8 +7,9 @@ from urllib.parse import urlsplit
 
 from spliceway.config.document import Key
 from spliceway.config.presets import presets
-from spliceway.config.providers import Resolved
+from spliceway.config.providers import KEY_HEADERS, Resolved
 from spliceway.dialects.registry import DIALECTS
+from spliceway.upstream.clouds import EXTRAS, missing_extra
 
 _PROVIDER_NAME = re.compile(r"[A-Za-z0-9][\w.-]*", re.ASCII)
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -24,9 +25,17 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 
 def missing_key(provider: Resolved) -> Iterator[str]:
-    has_header = not provider.headers.keys().isdisjoint({"authorization", "x-api-key", "api-key"})
-    if provider.key_variables and not provider.keys and not has_header and provider.section.auth != "client":
-        yield f"{provider.name} has no key. Export {' or '.join(provider.key_variables)}, or give it an api_key"
+    if extra := missing_extra(provider.auth):
+        how = f"In a clone, run: uv tool install '.[{provider.auth}]', or add its library: pip install '{extra}'"
+        yield f"{provider.name} uses `auth: {provider.auth}`, but that extra is not installed. {how}"
+    elif (
+        provider.key_variables
+        and not provider.keys
+        and provider.auth == "key"
+        and KEY_HEADERS.isdisjoint(provider.headers)
+    ):
+        cloud = f", or set `auth: {provider.preset_name}`" if provider.preset_name in EXTRAS else ""
+        yield f"{provider.name} has no key. Export {' or '.join(provider.key_variables)}, or give it an api_key{cloud}"
 
 
 def faults(provider: Resolved) -> Iterator[tuple[Key, str]]:
@@ -35,6 +44,12 @@ def faults(provider: Resolved) -> Iterator[tuple[Key, str]]:
     if provider.preset_name and provider.preset_name not in presets():
         hint = did_you_mean(provider.preset_name, presets()) or f" The presets are: {', '.join(presets())}."
         yield ("preset",), f"unknown preset {provider.preset_name!r}.{hint}"
+    elif (
+        provider.auth == "aws" or (not provider.base_url and provider.preset.cloud and provider.preset.cloud.hosts)
+    ) and not provider.endpoint.region:
+        yield (), f"the provider {provider.name!r} needs a region, such as us-east-1"
+    elif provider.endpoint.lacks_project:
+        yield (), f"the provider {provider.name!r} needs a project"
     elif not provider.base_url:
         hint = "" if provider.preset_name else did_you_mean(provider.name, presets())
         yield (
@@ -43,8 +58,13 @@ def faults(provider: Resolved) -> Iterator[tuple[Key, str]]:
         )
     elif fix := _url_fault(provider.base_url):
         yield ("base_url",), fix
-    if not all(re.fullmatch(r"[!-~]+", key) for key in provider.keys):
+    if not all(re.fullmatch(r"[!-~]+", key) for key in provider.keys if key not in provider.commands):
         yield ("api_key",), "a key holds a space, a line break or a character outside ASCII. Write a pool as a list"
+    for id, model in provider.section.models.items():
+        if model.like and not provider.likeness(model.like):
+            yield ("models", id, "like"), "must name a preset and one of its models, such as openai/gpt-6.2-sol"
+    if provider.auth in EXTRAS and provider.keys:
+        yield ("api_key",), f"`auth: {provider.auth}` sends no key. Remove one of the two"
     for name, values in (("api_key", provider.keys), ("headers", provider.headers.values())):
         for value in values:
             if found := re.match(r"(?:Bearer )?os\.environ/(\w+)", value):
@@ -63,7 +83,7 @@ def _url_fault(text: str) -> str | None:
     if not valid:
         return "must be an http:// or https:// URL, such as http://127.0.0.1:8081/v1"
     if url.username or url.query or url.fragment:
-        return "must hold no user name, query or fragment. Put credentials in api_key or headers"
+        return "must hold no user name, fragment or query but `api-version`. Put credentials in api_key or headers"
     if endpoint := next((dialect.path for dialect in DIALECTS.values() if url.path.endswith(dialect.path)), None):
         return f"must end before the endpoint. Remove {endpoint}"
     return None

@@ -37,6 +37,8 @@ class Document:
         self.unset: dict[Key, str] = {}
         """Values whose variable has no value, with the fix. They are left out of `data`."""
         self.secret_files: list[Path] = []
+        self.commands: dict[str, Path] = {}
+        """Each `${cmd:...}`, which stays in `data` as it is, with the folder to run it in."""
         self._lines: dict[Key, int] = {}
         self._nodes = 0
         try:
@@ -93,6 +95,9 @@ class Document:
         """YAML's own guesses are not used: they turn `no` into false, a date into an object and 1.10 into 1.1."""
         if node.tag == _NULL_TAG:
             return None
+        if re.fullmatch(r"(?s)\$\{cmd:.*\S.*\}", whole := node.value.strip()) and key[2:3] == ("api_key",):
+            self.commands[whole] = (self._folder or Path()).absolute()
+            return whole
         text = _VARIABLE.sub(lambda match: match[0][1:] if match[1] else self._variable(match[2], key), node.value)
         if key in self.unset:
             return None
@@ -102,6 +107,10 @@ class Document:
         return text
 
     def _variable(self, expression: str, key: Key) -> str:
+        if expression.startswith("cmd:"):
+            if str(key[0]).startswith("x-"):
+                return ""
+            raise ConfigError(self.problem(key, "${cmd:...} can only be the whole of an api_key, with a command in it"))
         if expression.startswith("file:"):
             path = (self._folder or Path()) / expression.removeprefix("file:").strip()
             self.secret_files.append(path)

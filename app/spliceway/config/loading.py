@@ -19,7 +19,6 @@ _SHAPES = {
     "list_type": "must be a list, as in [a, b]",
     "dict_type": "must be a mapping of `key: value` lines",
     "model_type": "must be a mapping of `key: value` lines",
-    "string_pattern_mismatch": "must hold {anchor}, where the words to repeat go",
     "missing": "is missing. config.example.yaml shows the form",
 }
 
@@ -53,7 +52,9 @@ def catalog_of(document: Document, options: Options) -> Catalog:
         else:
             hint = did_you_mean(provider, [*sections, *presets()]) or " Add it under `provider`, with a base_url."
             problems.append(document.problem(key, f"unknown provider {provider!r}.{hint}"))
-    providers = {name: Resolved(name, section, file, document.variables) for name, section in sections.items()}
+    providers = {
+        name: Resolved(name, section, file, document.variables, document.commands) for name, section in sections.items()
+    }
     for name, resolved in providers.items():
         unset = [document.problem(key, fix) for key, fix in document.unset.items() if key[:2] == ("provider", name)]
         resolved.unusable = "\n".join(unset or [document.problem(keys[name], fix) for fix in missing_key(resolved)])
@@ -110,6 +111,14 @@ def _explain(detail: ErrorDetails) -> tuple[Key, str]:
     key = detail["loc"]
     if "api_key" in key[2:-1]:
         return key[: key.index("api_key", 2) + 1], 'must be a key or a list of keys. Put quotes around "${NAME}"'
+    if detail["type"] == "string_pattern_mismatch":
+        anchorless = key[-1] == "continuation_prompt"
+        return (
+            key,
+            "must hold {anchor}, where the words to repeat go"
+            if anchorless
+            else "must be an id, such as us-east-1 or my-project",
+        )
     if detail["type"] != "extra_forbidden":
         return key, _SHAPES.get(detail["type"], detail["msg"].replace("Input should", "must"))
     known = _known_keys(File, key[:-1])

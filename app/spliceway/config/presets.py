@@ -27,6 +27,22 @@ class Logins(Struct, frozen=True, forbid_unknown_fields=True):
     """A login that comes with one of these headers is served at that base URL."""
 
 
+class Cloud(Struct, frozen=True, forbid_unknown_fields=True):
+    """For a vendor that serves several APIs on one host, and has credentials of its own."""
+
+    paths: dict[Api, str]
+    """What follows the host, for each API. It may hold {project} and {region}."""
+    api: Api = DEFAULT_API
+    """For a model whose quirks do not say what it `speaks`."""
+    auth: str | None = None
+    """For a provider that has no key."""
+    hosts: dict[str, str] = field(default_factory=dict)
+    """By region, with `*` for any other."""
+    region: str = ""
+    region_variables: list[str] = field(default_factory=list)
+    project_variables: list[str] = field(default_factory=list)
+
+
 class Preset(Struct, frozen=True, forbid_unknown_fields=True):
     base_url: str | None = None
     """None where the URL holds an account or a region, so the user must give it."""
@@ -39,6 +55,7 @@ class Preset(Struct, frozen=True, forbid_unknown_fields=True):
     """Globs for the ids of the vendor's own models. A client that asks for such a bare name gets this preset."""
     priced_as: str | None = None
     """The vendor's id in `genai-prices`, which knows its prices and context windows."""
+    cloud: Cloud | None = None
     logins: Logins | None = None
     headers: dict[str, str] = field(default_factory=dict)
     quirks: dict[str, Any] = field(default_factory=dict)

@@ -70,13 +70,6 @@ openai:
     "gpt-oss*": {web_search: [], late_system: false}
     "*-search-*": {speaks: [chat], web_search: [chat], sampling: never, efforts: []}
 
-azure:
-  key_variables: [AZURE_OPENAI_API_KEY]
-  priced_as: azure
-  hosts: ["*.openai.azure.com", "*.cognitiveservices.azure.com", "*.services.ai.azure.com"]
-  quirks: {<<: *openai, auth_header: api-key}
-  models: *openai-models
-
 anthropic:
   base_url: https://api.anthropic.com/v1
   api: anthropic
@@ -95,8 +88,8 @@ anthropic:
     takes: [cache_control, context_management, service_tier, mcp_servers, inference_geo]
   models: &claude-models
     "*claude-*":
-      {auto_cache: true, reasons: true, thinking: [adaptive], sampling: never, forced_tool: never,
-       efforts: [low, medium, high, xhigh, max]}
+      {family: claude, auto_cache: true, reasons: true, thinking: [adaptive], sampling: never,
+       forced_tool: never, efforts: [low, medium, high, xhigh, max]}
     "*claude-*-5-[1-6]*": {max_output: 128000}
     "*claude-*-[5-9]*": {late_system: true}
     # Sonnet 5 and 5.5 accept a late system message, but do not follow it.
@@ -126,29 +119,82 @@ anthropic:
     "*claude-3-haiku*": {max_output: 4096}
 
 google:
-  base_url: https://generativelanguage.googleapis.com/v1beta/openai
+  base_url: https://generativelanguage.googleapis.com/v1beta
+  api: gemini
   key_variables: [GEMINI_API_KEY, GOOGLE_API_KEY]
+  names: ["gemini-*", "gemma-*"]
+  priced_as: google
   quirks:
+    openai_path: /openai
+    <<: &gemini
+      web_search: [gemini]
+      thought_signatures: true
+      tool_result_names: true
+      ends_with_user: true
+      efforts: [low, medium, high]
     developer_role: false
     reasoning_history: strip
-    thought_signatures: true
-    tool_result_names: true
-    ends_with_user: true
-    efforts: [low, medium, high]
     takes: [extra_body, modalities, audio]
     refuses: [store, metadata, seed, frequency_penalty, logit_bias, logprobs, top_logprobs]
     refuses_in_messages: &echoed [refusal, annotations, audio, parsed, reasoning_details]
     file_part: image_url
-  models:
+  models: &gemini-models
     "*gemini-[23]*": {max_output: 65536}
+    "*gemini-3-pro*": {efforts: [low, high]}
+    "*gemini-3-flash*": {efforts: [minimal, low, medium, high]}
     "*gemini-2.5-flash*": {efforts: [none, low, medium, high]}
     "*gemini-2.0*": {efforts: [], max_output: 8192}
-    "*gemma*": {efforts: []}
+    "*gemma*": {efforts: [], web_search: []}
+
+azure:
+  key_variables: [AZURE_OPENAI_API_KEY]
+  priced_as: azure
+  hosts: ["*.openai.azure.com", "*.cognitiveservices.azure.com", "*.services.ai.azure.com"]
+  cloud:
+    paths: {chat: /openai/v1, responses: /openai/v1, anthropic: /anthropic/v1}
+  quirks: {<<: *openai, auth_header: api-key}
+  models:
+    <<: [*claude-models, *openai-models]
+    "*claude*":
+      {speaks: [anthropic], messages_path: ../../anthropic/v1/messages, auth_header: x-api-key, web_search: [anthropic],
+       takes: [cache_control, context_management]}
+
+vertex:
+  priced_as: google
+  hosts: ["*aiplatform.googleapis.com", "aiplatform.*.rep.googleapis.com"]
+  cloud:
+    auth: gcp
+    api: gemini
+    region: global
+    region_variables: [GOOGLE_CLOUD_LOCATION]
+    project_variables: [GOOGLE_CLOUD_PROJECT]
+    hosts:
+      global: https://aiplatform.googleapis.com
+      us: https://aiplatform.us.rep.googleapis.com
+      eu: https://aiplatform.eu.rep.googleapis.com
+      "*": https://{region}-aiplatform.googleapis.com
+    paths:
+      gemini: /v1beta1/projects/{project}/locations/{region}/publishers/google
+      anthropic: /v1/projects/{project}/locations/{region}/publishers/anthropic
+      chat: /v1/projects/{project}/locations/{region}/endpoints/openapi
+  quirks: {auth_header: authorization, developer_role: false, reasoning_history: strip}
+  models:
+    <<: [*gemini-models, *claude-models, {"*gemini-*": *gemini}]
+    "claude*":
+      {speaks: [anthropic], model_in_url: true, web_search: [anthropic], takes: [cache_control, context_management]}
+    # Other makers' models, and Gemini through the compatible endpoint.
+    "*/*": {speaks: [chat]}
 
 bedrock:
   key_variables: [AWS_BEARER_TOKEN_BEDROCK]
   priced_as: aws
   hosts: ["bedrock-runtime.*.amazonaws.com", "bedrock-mantle.*.api.aws"]
+  cloud:
+    auth: aws
+    api: converse
+    region_variables: [AWS_REGION, AWS_DEFAULT_REGION]
+    hosts: {"*": "https://bedrock-runtime.{region}.amazonaws.com"}
+    paths: {converse: "", chat: /openai/v1, responses: /openai/v1, anthropic: /anthropic/v1}
   quirks: {developer_role: false, reasoning_history: strip, efforts: [low, medium, high]}
   models:
     <<: *claude-models

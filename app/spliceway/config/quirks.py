@@ -19,6 +19,12 @@ class Quirks(Section):
     """For `api: chat`, every API that reaches the model. The client's own is used if it is listed, else the first."""
     messages_path: str | None = None
     """Where Anthropic Messages are served, relative to `base_url`, if not at `messages`."""
+    model_in_url: bool = False
+    """Messages are served as on Vertex AI, at `models/<id>:rawPredict`."""
+    family: str | None = None
+    """Hosts of one family, such as `claude`, take one another's signatures, beta fields and built-in tools."""
+    openai_path: str | None = None
+    """For `api: gemini`, what to add to `base_url` for embeddings, and for chat requests that only chat can carry."""
     chat_tools: When | Literal["without_effort"] = "always"
     """When chat completions take tools. Other requests with tools go to the next API in `speaks`."""
     ends_on_usage: bool = False

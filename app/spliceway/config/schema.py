@@ -92,6 +92,8 @@ class Tuning(Policy):
 class Model(Tuning):
     fallback: list[str] | None = None
     """Targets to try next, in order, as `provider/model` or an alias. `*` stands for the id that was asked for."""
+    like: str | None = None
+    """For a deployment or an ARN: the model whose quirks, window and price it has, as in `openai/gpt-6.2-sol`."""
     context: Annotated[int, Field(gt=0)] | None = None
     """Its context window, in tokens. The default is known for most hosted models."""
     api: Api | None = None
@@ -107,8 +109,12 @@ class Provider(Tuning):
     """The one API to call it in. By default the preset chooses, and without a preset it is `chat`."""
     api_key: str | list[str] | None = None
     """A key, or a pool of keys. By default, the preset's variable."""
-    auth: Literal["key", "client"] | None = None
-    """`key`, the default, sends `api_key`. `client` passes on the caller's own key or login."""
+    auth: Literal["key", "client", "aws", "gcp", "azure"] | None = None
+    """`key` sends `api_key`, and `client` the caller's own key or login. The others use that cloud's credentials."""
+    region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
+    """For `bedrock` and `vertex`, which make their URL from it."""
+    project: Annotated[str, Field(pattern=r"^[\w.:-]+$")] | None = None
+    """For `vertex`."""
     headers: dict[str, str] = {}
     """Headers to send with every call."""
     models: dict[str, Model] = {}

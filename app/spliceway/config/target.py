@@ -14,8 +14,15 @@ if TYPE_CHECKING:
 class Credential(Protocol):
     """It must be hashable, and equal to the same credential in a reloaded config."""
 
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """Those that it has fetched, and which the config therefore does not know."""
+
     async def sign(self, request: "httpx.Request") -> None:
         """Add what proves who is calling. The URL, the body and all other headers are final. May raise Fault."""
+
+    def renew(self, refused: "httpx.Request") -> bool:
+        """A request that it signed was refused. True if the next would be signed with something else."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -49,6 +56,10 @@ class Target:
     key_header: str = "authorization"
     takes_login: bool = False
     """It has `auth: client`."""
+    query: str = ""
+    """To add to each URL in one of OpenAI's APIs."""
+    kin: frozenset[str] = frozenset()
+    """The providers that serve its family of models, and whose signatures it therefore takes."""
     caller: str = ""
     """A fingerprint of the caller's login, if that is its credential in this request."""
 
@@ -59,6 +70,8 @@ class Target:
     @property
     def apis(self) -> list[str]:
         """Every API that reaches the model, the preferred one first."""
+        if self.quirks.openai_path and self.api != DEFAULT_API:
+            return [self.api, DEFAULT_API]
         return [*self.quirks.speaks] if self.api == DEFAULT_API and self.quirks.speaks else [self.api]
 
 

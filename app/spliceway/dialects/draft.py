@@ -60,6 +60,15 @@ class Draft:
         return self.emulation
 
     @property
+    def compatible(self) -> bool:
+        """The call goes to the OpenAI-compatible endpoints of a provider that has an API of its own."""
+        return self.quirks.openai_path is not None and self.dialect.name != self.target.api
+
+    @property
+    def base_url(self) -> str:
+        return f"{self.target.base_url}{self.quirks.openai_path}" if self.compatible else self.target.base_url
+
+    @property
     def refused(self) -> frozenset[str]:
         """The parameters to do without. A refusal of the client's own request is the client's to see."""
         return frozenset() if self.own_request and self.rest is None else self.without
@@ -71,7 +80,12 @@ class Draft:
     @property
     def other_vendor(self) -> bool:
         """The target is a known vendor, and the request was written for another."""
-        return self.target.preset not in (None, self.chain.requested.preset)
+        return self.target.preset not in (None, self.chain.requested.preset) and not self.same_family
+
+    @property
+    def same_family(self) -> bool:
+        """The model that was asked for, or one of its kind, at whichever host."""
+        return self.quirks.family is not None and self.quirks.family == self.chain.requested.quirks.family
 
     @property
     def native_tools(self) -> bool:
@@ -140,12 +154,15 @@ class Draft:
     def unseal(self, text: object) -> Seal | None:
         """What a tagged signature holds, if this target's provider wrote it and still takes it."""
         found = tags.read_seal(text) if isinstance(text, str) and "history" not in self.without else None
-        return found[1] if found and found[0] == self.target.provider and found[1].value else None
+        if not found or not found[1].value:
+            return None
+        of_kin = found[0] in self.target.kin and found[1].kind in ("signature", "redacted")
+        return found[1] if of_kin or found[0] == self.target.provider else None
 
     def owns(self, text: object) -> bool:
         """Whether an untagged signature may go to this target."""
         untagged = isinstance(text, str) and text != "" and not text.startswith(tags.SEAL_MARK)
-        return untagged and self.holds_state and "history" not in self.without
+        return untagged and (self.holds_state or self.same_family) and "history" not in self.without
 
 
 def unfit(reason: str) -> NoReturn:

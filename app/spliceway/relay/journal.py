@@ -22,6 +22,9 @@ class Journal:
         self.failures: list[tuple[Target, Failure]] = []
         self._secrets, self._prompt = secrets, prompt
 
+    def keep_out(self, secrets: tuple[str, ...]) -> None:
+        self._secrets += secrets
+
     def began(self, turn: Try, plan: Plan, *, hedge: bool, continues: bool) -> AttemptRecord:
         target, pool = turn.target, turn.target.credentials
         attempt = AttemptRecord(

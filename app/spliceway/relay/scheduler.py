@@ -62,6 +62,7 @@ class Scheduler:
         if failure.kind in _BROKEN_BY_A_PAUSE and self._services.ticker.just_woke(now):
             failure = Failure(Kind.PROXY, f"{failure.reason}, just after the proxy was paused or its machine slept")
         self._take_stock(attempt, failure)
+        self._journal.keep_out(turn.credential.secrets if turn.credential else ())
         bypassed = not self._transcript.dead_end and self._get_past(attempt, failure, now)
         if not bypassed:
             # A safety stop is about what is being written, so it counts also when we had asked for the rest.
@@ -100,6 +101,10 @@ class Scheduler:
             return True
         if failure.refused and refusals.can_do_without(failure.refused, turn, attempt.call, self.planner):
             cursor.again(turn, without=failure.refused)
+            return True
+        refused = failure.kind is Kind.AUTH and not turn.renewed and attempt.reply
+        if refused and turn.credential and turn.credential.renew(refused.request):
+            cursor.again_with_fresh_token(turn)
             return True
         return cursor.next_key(turn, failure, now)
 

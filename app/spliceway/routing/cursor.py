@@ -46,6 +46,7 @@ class Try(Struct, eq=False):
     """The current call has been counted as a silence."""
     keys_tried: int = 1
     asked_twice: bool = False
+    renewed: bool = False
     breakers: tuple[Breaker, Breaker] | None = None
     """With a caller's own login: the target's, and the login's. `health` has the one that decides."""
 
@@ -169,6 +170,10 @@ class ChainCursor:
         turn.asked_twice, turn.without = True, turn.without | {without}
         (self._again if at_once else self._deferred).append(turn)
         return True
+
+    def again_with_fresh_token(self, turn: Try) -> None:
+        turn.renewed = True
+        self._again.append(turn)
 
     def stop(self) -> None:
         self.stopped = True

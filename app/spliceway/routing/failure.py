@@ -22,6 +22,8 @@ class Kind(StrEnum):
     CONTEXT_OVERFLOW = "context_overflow"
     CONTENT_FILTER = "content_filter"
     INVALID_REQUEST = "invalid_request"
+    CREDENTIAL = "credential"
+    """A token or key could not be had, so the target was not called."""
     PROXY = "proxy_error"
     """The proxy's own trouble: a bug, a stall, or a lack of memory or file descriptors."""
     UNFIT = "unfit"

@@ -7,7 +7,7 @@ from spliceway.config.schema import Policy
 from spliceway.routing.failure import Failure, Kind
 
 TRANSIENT = frozenset({Kind.SERVER, Kind.NETWORK, Kind.CUT, Kind.RATE_LIMIT})
-UNHEALTHY = TRANSIENT | {Kind.QUOTA, Kind.TIMEOUT, Kind.NOT_FOUND}
+UNHEALTHY = TRANSIENT | {Kind.QUOTA, Kind.TIMEOUT, Kind.NOT_FOUND, Kind.CREDENTIAL}
 REFUSALS = frozenset({Kind.AUTH, Kind.CONTEXT_OVERFLOW, Kind.CONTENT_FILTER, Kind.INVALID_REQUEST})
 KEY_FAULTS = frozenset({Kind.AUTH, Kind.QUOTA, Kind.RATE_LIMIT})
 LOGIN_FAULTS = KEY_FAULTS | {Kind.NOT_FOUND}

@@ -38,10 +38,10 @@ _HEADERS = {
 class Reply:
     """A response whose head has come. `chunks` yields its body, decompressed."""
 
-    __slots__ = ("chunks", "headers", "response", "status")
+    __slots__ = ("chunks", "headers", "request", "response", "status")
 
-    def __init__(self, response: httpx.Response) -> None:
-        self.response, self.status = response, response.status_code
+    def __init__(self, request: httpx.Request, response: httpx.Response) -> None:
+        self.request, self.response, self.status = request, response, response.status_code
         self.headers = {name.lower(): value for name, value in response.headers.raw}
         assert isinstance(response.stream, httpx.AsyncByteStream)
         # httpx's decoding iterator costs as much for each chunk as the rest of the transport.
@@ -87,8 +87,10 @@ class UpstreamClient:
         request.headers["content-length"] = str(len(call.body))
         if credential:
             await credential.sign(request)
+        if call.bearer_from and (key := request.headers.pop(call.bearer_from, None)):
+            request.headers.setdefault("authorization", f"Bearer {key}")
         try:
-            return Reply(await transport.handle_async_request(request))
+            return Reply(request, await transport.handle_async_request(request))
         except httpx.TimeoutException:
             raise Fault(Failure(Kind.TIMEOUT, "no connection within the time limit", before_connecting=True)) from None
         except READ_ERRORS as error:

@@ -19,6 +19,7 @@ AT_ONCE = 8
 _COLUMNS = ("target", "reachable", "key accepted", "model exists", "first token", "tool history", "joins a seam")
 _FIXES = {
     Kind.AUTH: "check this provider's api_key, or its key variable",
+    Kind.CREDENTIAL: "sign in to that cloud, or give this process its workload identity; or mend the key's command",
     Kind.QUOTA: "add credit, or raise the account's spending limit",
     Kind.RATE_LIMIT: "it is rate limited; try again, or give api_key a pool of keys",
     Kind.TIMEOUT: "check that the server is up, or raise that timeout",
@@ -47,8 +48,9 @@ def drill(settings: Settings, catalog: Catalog, named: dict[str, Chain]) -> bool
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     print("", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), "", sep="\n")
     for result in results.values():
+        fetched = [secret for credential in result.target.credentials for secret in credential.secrets]
         for fix in _fixes(result):
-            print("".join(c if c.isprintable() else " " for c in redact(fix, catalog.secrets))[:600])
+            print("".join(c if c.isprintable() else " " for c in redact(fix, (*catalog.secrets, *fetched)))[:600])
     fallbacks = {t.name: t for chain in chains.values() for t in chain.targets if t is not chain.requested}
     for name, target in fallbacks.items():
         if not is_embedding_model(target) and (lines := abilities.describe(target)):

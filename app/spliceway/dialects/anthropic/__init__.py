@@ -2,7 +2,8 @@
 
 from urllib.parse import urljoin
 
-from spliceway.dialects import counting, needs
+from spliceway import wire
+from spliceway.dialects import counting, fields, needs, translation
 from spliceway.dialects.anthropic.adapt import adapt, forced_tool
 from spliceway.dialects.anthropic.build import build
 from spliceway.dialects.anthropic.history import fit_history
@@ -43,6 +44,12 @@ def _count(request: Request) -> Json:
     return {"input_tokens": counting.estimate(request, "system", "messages", "tools")}
 
 
+def _name_version(draft: Draft) -> None:
+    """Vertex AI takes it in the body, and has a name of its own for the one that we write."""
+    version = VERSION if draft.translated else draft.request.headers.get("anthropic-version", VERSION)
+    draft.fields["anthropic_version"] = "vertex-2023-10-16" if version == VERSION else version
+
+
 class Anthropic(ClientDialect):
     name = "anthropic"
     path = "/messages"
@@ -59,7 +66,24 @@ class Anthropic(ClientDialect):
 
     def url(self, draft: Draft) -> str:
         base, path = draft.target.base_url, draft.quirks.messages_path
+        if draft.quirks.model_in_url:
+            method = "streamRawPredict" if draft.request.stream else "rawPredict"
+            return f"{base}/models/{translation.model_in_url(draft.target.model, safe='@')}:{method}"
         return urljoin(base + "/", path) if path else base + self.path
+
+    def side_url(self, draft: Draft, path: str) -> str:
+        if draft.quirks.model_in_url:
+            return f"{draft.target.base_url}/models/count-tokens:rawPredict"
+        return super().side_url(draft, path)
+
+    def encode(self, draft: Draft) -> bytes:
+        if not draft.quirks.model_in_url:
+            return super().encode(draft)
+        draft.fields.pop("model", None)
+        draft.fields |= {"stream": True} if draft.request.stream else {}
+        _name_version(draft)
+        fields.apply_params(draft.fields, draft.target.params)
+        return wire.dumps(draft.fields)
 
     def headers(self, draft: Draft, passed: dict[str, str]) -> dict[str, str]:
         if draft.translated or "anthropic-version" not in passed:
@@ -71,10 +95,14 @@ class Anthropic(ClientDialect):
             # That flag speaks of the caller's login, which this target is not sent.
             kept = [flag for flag in flags.split(",") if not flag.strip().startswith(_LOGIN_FLAG)]
             passed["anthropic-beta"] = ",".join(kept)
+        if draft.quirks.model_in_url:
+            del passed["anthropic-version"]
         return {name: value for name, value in passed.items() if value}
 
     def adapt_side_call(self, draft: Draft) -> None:
         fit_history(draft)
+        if draft.quirks.model_in_url:
+            _name_version(draft)
 
     def check_state(self, draft: Draft) -> None:
         check_pins(draft, _PINS)

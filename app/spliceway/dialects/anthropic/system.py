@@ -19,7 +19,7 @@ def without_billing_line(text: str) -> str:
 def drop_billing_line(draft: Draft) -> None:
     """Any other model's server would take it for a new prompt each time, and so never use its cache."""
     raw = draft.fields.get("system")
-    if raw is None or "claude" in draft.target.model.lower() or draft.translated:
+    if raw is None or "claude" in (draft.quirks.family or draft.target.model.lower()) or draft.translated:
         return
     if BILLING_LINE.encode() in bytes(memoryview(raw)[:200]):
         first, *others = _blocks(draft.get("system"))

@@ -41,10 +41,10 @@ class Chat(ClientDialect):
         return not fields.allowed(quirks.chat_tools, quirks.reasons if effort is None else not off)
 
     def url(self, draft: Draft) -> str:
-        base = draft.target.base_url
+        base = draft.base_url
         if draft.prefilled and draft.quirks.prefill_path:
             return base.removesuffix("/v1").removesuffix("/beta") + draft.quirks.prefill_path
-        return base + self.path
+        return super().url(draft)
 
     def schema(self, request: Request) -> object | None:
         return needs.schema_of(request.get("response_format"))

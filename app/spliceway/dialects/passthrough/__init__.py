@@ -70,9 +70,7 @@ class Passthrough(ClientDialect):
             self._host.adapt_side_call(draft)
 
     def url(self, draft: Draft) -> str:
-        return (
-            self._host.url(draft) + self.path.removeprefix(self._host.path) if self._below_host else super().url(draft)
-        )
+        return self._host.side_url(draft, self.path) if self._below_host else super().url(draft)
 
     def headers(self, draft: Draft, passed: dict[str, str]) -> dict[str, str]:
         return self._host.headers(draft, passed)

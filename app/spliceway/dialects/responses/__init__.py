@@ -1,5 +1,7 @@
 """OpenAI Responses."""
 
+import re
+
 from spliceway.dialects import counting, needs
 from spliceway.dialects.dialect import OPENAI_SIDE_PATHS, ClientDialect
 from spliceway.dialects.draft import Draft, unfit
@@ -32,7 +34,13 @@ class Responses(ClientDialect):
     header_prefixes = ("openai-", *_CODEX_HEADERS)
     side_paths = {**OPENAI_SIDE_PATHS, _COMPACT: None, "/responses/input_tokens": _count}  # noqa: RUF012
     requires_usage = True
+    takes_late_seals = True
     limit_fields = ("max_output_tokens",)
+
+    def url(self, draft: Draft) -> str:
+        """Azure's dated API has the deployment in every path but this one."""
+        url = super().url(draft)
+        return re.sub(r"/deployments/[^/]+(?=/responses\?)", "", url) if draft.target.query else url
 
     def headers(self, draft: Draft, passed: dict[str, str]) -> dict[str, str]:
         if draft.translated or not draft.native_tools:
