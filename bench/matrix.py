@@ -13,14 +13,14 @@ from bench.gateways import Setup, Target, running
 from bench.load import cpu_each, cpu_per_chunk, load
 from bench.report import Figures, Results
 from bench.workloads import BURST, PACED, SIZES, ordered
-from testkit.answer import APIS
+from testkit.answer import APIS, NATIVE_APIS
 
 PRESETS = [
     ("openai", "gpt-4.1", ("chat", "chat")),
     ("openai", "gpt-6.1-terra", ("responses", "responses")),
     ("openai", "gpt-6.1-terra", ("chat", "responses")),
     ("anthropic", "claude-sonnet-5-5", ("anthropic", "anthropic")),
-    ("google", "gemini-3.8-flash", ("chat", "chat")),
+    ("google", "gemini-3.8-flash", ("chat", "gemini")),
     ("mistral", "mistral-large-latest", ("chat", "chat")),
     ("deepseek", "deepseek-chat", ("chat", "chat")),
 ]
@@ -37,7 +37,7 @@ class ChainCursor:
 
 def routes(origin: str) -> dict[str, ChainCursor]:
     found, url = {}, f"{origin}/v1"
-    for client, api in product(APIS, APIS):
+    for client, api in product(APIS, APIS + NATIVE_APIS):
         up, down = Target(url, {"api": api}), Target(f"{origin}/down/v1", {"api": client, **ALWAYS_TRIED})
         found[f"{client} to {api}"] = ChainCursor(
             (client, api), {"healthy": [up, up], "failover": [down, up]}, chunks=True
@@ -72,9 +72,10 @@ def show(results: Results, all_routes: dict[str, ChainCursor]) -> None:
     rows = []
     for name, figures in results.items():
         if cpu := figures.get("chunk_us"):
-            relayed = [results.get(f"{api} to {api}", {}).get("chunk_us") for api in all_routes[name].apis]
+            relayed = [results.get(f"{api} to {api}", {}).get("chunk_us") for api in (*all_routes[name].apis, "chat")]
             rows.append([name, cpu, *(base and cpu / base for base in relayed)])
     head = ["Client API to upstream API", "µs", "Times a relay of the client's API", "Times a relay of the upstream's"]
+    head.append("Times a relay of chat")
     report.table("CPU time per streamed chunk", head, rows)
 
 

@@ -1,4 +1,4 @@
-"""A model server for all three APIs that parses no JSON, in a process of its own.
+"""A model server for every API that parses no JSON, in a process of its own.
 
 An `Order` in the prompt says what to answer. Every path under /down/ answers 503.
 """
@@ -16,9 +16,12 @@ import uvloop
 
 from testkit.answer import Answer
 from testkit.formats import FORMATS, Event
+from testkit.native import NATIVE_FORMATS
 
 PATHS = {"chat": "/v1/chat/completions", "responses": "/v1/responses", "anthropic": "/v1/messages"}
-_STREAM_HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
+_MARKS = PATHS | {"gemini": "generatecontent", "converse": "/converse"}
+"""What a call's path holds, in lower case."""
+_STREAM_HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: %b\r\ntransfer-encoding: chunked\r\n\r\n"
 
 
 class Order(NamedTuple):
@@ -83,24 +86,30 @@ async def _connection(reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 @cache
 def _script(path: str, wanted: bytes) -> tuple[list[bytes], float]:
     """The writes that make up a reply, and the seconds between them."""
-    api = next(api for api, ending in PATHS.items() if path.endswith(ending))
+    api = next(api for api, mark in _MARKS.items() if mark in path)
     words, stream, pace_ms = map(int, wanted.split(b","))
-    form: Any = FORMATS[api]({"model": "model-0"}, "0123456789abcdefghijklmn")
+    form: Any = (FORMATS | NATIVE_FORMATS)[api]({"model": "model-0"}, "0123456789abcdefghijklmn")
     answer = Answer(Order(words).text(api))
     if path.startswith("/down/"):
         return [_reply(503, form.error_body(503))], 0
     if not stream:
         return [_reply(200, form.whole(answer))], 0
     events = list(form.events(answer))
-    chunks = [_chunk(event) for event in events]
+    head = _STREAM_HEAD % form.content_type.encode()
+    framed = [form.frame(event) if api in NATIVE_FORMATS else _frame(event) for event in events]
+    chunks = [_chunk(each.encode() if isinstance(each, str) else each) for each in framed]
     if not pace_ms:
-        return [b"".join([_STREAM_HEAD, *chunks, b"0\r\n\r\n"])], 0
+        return [b"".join([head, *chunks, b"0\r\n\r\n"])], 0
     last = max(i for i, event in enumerate(events) if not form.closes(event))
-    opening, closing = [_STREAM_HEAD, *chunks[: last - words]], [*chunks[last - 1 :], b"0\r\n\r\n"]
+    opening, closing = [head, *chunks[: last - words]], [*chunks[last - 1 :], b"0\r\n\r\n"]
     return [b"".join(opening), *chunks[last - words : last - 1], b"".join(closing)], pace_ms / 1000
 
 
-def _chunk(event: Event) -> bytes:
+def _chunk(data: bytes) -> bytes:
+    return b"%x\r\n%s\r\n" % (len(data), data)
+
+
+def _frame(event: Event) -> str:
     if isinstance(event, str):
         text = f"data: {event}\n\n"
     elif "type" in event:
@@ -109,7 +118,7 @@ def _chunk(event: Event) -> bytes:
         # OpenAI's own chunks carry these two, and a gateway pays for every field.
         choices = [{**choice, "logprobs": None} for choice in event["choices"]]
         text = f"data: {_compact({**event, 'system_fingerprint': 'fp_0123456789', 'choices': choices})}\n\n"
-    return b"%x\r\n%s\r\n" % (len(text), text.encode())
+    return text
 
 
 def _reply(status: int, body: object) -> bytes:

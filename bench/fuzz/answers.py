@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import re
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from itertools import product
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -15,21 +17,29 @@ from bench.fuzz import requests
 from bench.fuzz.mutate import Mutator, amplify, confuse, copy, damage, dumps
 from bench.fuzz.samples import RARE_IN_ANSWERS
 from bench.soak import answers
-from bench.soak.chains import CHAINS, config
+from bench.soak.chains import CHAINS, Chain, config
 from bench.soak.client import PATHS, Reply, request
 from bench.soak.judge import check_whole
 from bench.soak.subject import Subject, serving
 from testkit import scripts
-from testkit.answer import APIS, Answer, Tool
+from testkit.answer import APIS, NATIVE_APIS, Answer, Tool
 from testkit.formats import FORMATS
+from testkit.native import NATIVE_FORMATS, event_message
 from testkit.reading import read_reply
 from testkit.upstream import Call, Script, Upstream
 
+_BUG = re.compile("failed inside|a bug in the proxy")
 _FULL = Answer("Text.", "Thought.", tools=(Tool.of("lookup", n=1),))
 _MUTATORS = {
-    api: Mutator([list(format({"model": "x"}, "1").events(_FULL)), RARE_IN_ANSWERS]) for api, format in FORMATS.items()
+    api: Mutator([list(format({"model": "x"}, "1").events(_FULL)), RARE_IN_ANSWERS])
+    for api, format in (FORMATS | NATIVE_FORMATS).items()
 }
 _CHAINS = [chain for chain in CHAINS if len(chain.targets) == 3 and "down" not in chain.targets[2]]
+_NATIVE_CHAINS = [
+    Chain(tuple(f"{api}/n{number}-{place}" for place, api in enumerate((*apis, "chat"))), (trait,))
+    for number, (*apis, trait) in enumerate(product(APIS + NATIVE_APIS, NATIVE_APIS, ("plain", "live_calls")))
+]
+_CHAINS += _NATIVE_CHAINS
 
 
 class Crash(Exception):
@@ -39,19 +49,28 @@ class Crash(Exception):
 class Rig:
     def __init__(self, upstream: Upstream, proxy: Subject, session: aiohttp.ClientSession) -> None:
         self.upstream, self.proxy, self._session = upstream, proxy, session
+        self._read = 0
 
     async def ask(self, api: str, body: bytes, *turns: Script) -> Reply:
         self.upstream.calls.clear()
         self.upstream.script = scripts.in_turn(*turns)
         async with self._session.post(PATHS[api], data=body, headers={"content-type": "application/json"}) as response:
             reply = Reply(response.status, await response.read())
-        if b"internal_error" in reply.body:
+        if b"internal_error" in reply.body or self._logged_a_bug():
             raise Crash(await self._crash())
         return reply
 
+    def _logged_a_bug(self) -> bool:
+        """A fallback hides a bug in a reader from the client. The line may come a trial or two late."""
+        with self.proxy.log.open("rb") as log:
+            log.seek(self._read)
+            lines = log.read()
+        self._read += len(lines)
+        return bool(_BUG.search(lines.decode(errors="replace")))
+
     async def _crash(self) -> str:
         await asyncio.sleep(0.5)  # A thread writes the log.
-        lines = [line for line in self.proxy.log.read_text().splitlines() if "failed inside" in line] or ["{}"]
+        lines = [line for line in self.proxy.log.read_text().splitlines() if _BUG.search(line)] or ["{}"]
         return " ".join(json.loads(lines[-1]).get("error", "").splitlines()[:5])
 
 
@@ -60,9 +79,19 @@ async def rig() -> AsyncIterator[Rig]:
     async with Upstream(scripts.model(), keep_alive=True) as upstream:
         file = config(dict.fromkeys((*APIS, "down"), upstream.url), patience=300)
         file |= {"retry": {"max_retries": 0}, "health": {"enabled": False}}
+        _add_native_chains(file["provider"], upstream)
         with tempfile.TemporaryDirectory() as folder:
             async with serving(file, Path(folder)) as proxy, aiohttp.ClientSession(proxy.url) as session:
                 yield Rig(upstream, proxy, session)
+
+
+def _add_native_chains(providers: dict[str, Any], upstream: Upstream) -> None:
+    providers |= {api: upstream.provider(api, models={}) for api in NATIVE_APIS}
+    for chain in _NATIVE_CHAINS:
+        for place, target in enumerate(chain.targets):
+            provider, model = target.split("/")
+            fallbacks, live = chain.targets[1:] if place == 0 else (), "live_calls" in chain.traits
+            providers[provider]["models"][model] = {"fallback": fallbacks, "stream_tool_calls": live}
 
 
 async def trial(rig: Rig, rng: Random, scale: int) -> None:
@@ -106,7 +135,9 @@ def _blind(script: Script) -> Script:
     """The script, for a request that it might not be able to read."""
 
     def blind(call: Call) -> Any:
-        call.content = dumps(request(call.api, "x", "text", b'"stream":true' in call.content))
+        call.content = dumps(
+            request(call.api if call.api in APIS else "chat", "x", "text", b'"stream":true' in call.content)
+        )
         return script(call)
 
     return blind
@@ -116,7 +147,7 @@ def _mutant(rng: Random, answer: Answer, harm: str, scale: int) -> Script:
     async def script(call: Call) -> None:
         meant = Answer(scripts.rest(call, answer.text), answer.reasoning, tools=answer.tools, finish=answer.finish)
         # An upstream may ignore `stream`, either way.
-        streamed = bool(call.body.get("stream")) != (rng.random() < 0.1)
+        streamed = call.stream != (rng.random() < 0.1)
         values = copy(list(call.format.events(meant)) if streamed else [call.format.whole(meant)])
         if harm == "amplify":
             amplify(rng, values if streamed else values[0], scale)
@@ -124,7 +155,7 @@ def _mutant(rng: Random, answer: Answer, harm: str, scale: int) -> Script:
             confuse(rng, values)
         for _ in range(rng.choice([1, 1, 2, 4]) * (harm == "mutate")):
             _MUTATORS[call.api].mutate(rng, values)
-        body = b"".join(map(_event if streamed else dumps, values))
+        body = b"".join(map(_FRAMERS.get(call.api, _event) if streamed else dumps, values))
         call.reply(200, damage(rng, body) if harm == "bytes" else body)
 
     return script
@@ -136,6 +167,13 @@ def _event(value: Any) -> bytes:
     return b"%bdata: %b\n\n" % (head, b"[DONE]" if value == "[DONE]" else dumps(value))
 
 
+def _binary_event(value: Any) -> bytes:
+    """Converse's. Its checksums are right, so that the damage reaches the reader."""
+    pairs = value.items() if isinstance(value, dict) else [("contentBlockDelta", value)]
+    return b"".join(event_message(name, dumps(data)) for name, data in pairs)
+
+
+_FRAMERS = {"converse": _binary_event}
 _LAST_EVENTS = {
     "chat": (b"data: [DONE]", b'data: {"error"'),
     "responses": (b"event: response.completed", b"event: response.incomplete", b"event: response.failed"),

@@ -6,6 +6,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from random import Random
+from urllib.parse import unquote
 
 import yaml
 
@@ -20,11 +21,14 @@ from spliceway.dialects.response_store import ResponseStore
 from spliceway.relay.planner import RequestPlanner
 from spliceway.routing.failure import ApiError, Fault, Kind
 from spliceway.splice.transcript import Transcript
-from testkit.answer import APIS
+from testkit import native_rules as rules
+from testkit.answer import APIS, NATIVE_APIS
 from testkit.formats import Json
 
 _MODELS = ["any", "gpt-6.2-sol", "gpt-4o", "o3", "claude-sonnet-5-6", "claude-haiku-4-5", "gemini-3.8-flash"]
+_MODELS += ["gemini-2.5-pro", "us.amazon.nova-2-lite-v1:0", "us.meta.llama4"]
 _REFUSED = ["history", "prefill", "reasoning_effort", "max_tokens", "text.verbosity", "thinking", "temperature"]
+_REFUSED += ["tool_choice", "response_format", "stop", "system", "strict", "stream", "beta"]
 _MUTATOR = Mutator([list(map(list, REQUESTS.values())), RARE_IN_REQUESTS])
 
 
@@ -34,11 +38,14 @@ def targets() -> list[Target]:
     place = {"base_url": "http://127.0.0.1/v1", "api_key": "key"}
     presets = yaml.safe_load(files("spliceway.config").joinpath("presets.yaml").read_text())
     providers = {name: place for name in presets if name[0].isalpha()}
-    providers |= {f"own-{api}": {**place, "api": api} for api in APIS}
+    providers |= {f"own-{api}": {**place, "api": api} for api in APIS + NATIVE_APIS}
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "config.json")).write_text(json.dumps({"provider": providers}))
         catalog = load(path)
-    favoured = [*providers, *["openai", "anthropic", "own-responses", "own-anthropic"] * 4]
+    favoured = [
+        *providers,
+        *["openai", "anthropic", "own-responses", "own-anthropic", "own-gemini", "own-converse"] * 4,
+    ]
     return [catalog.chain(f"{name}/{model}").requested for name in favoured for model in _MODELS]
 
 
@@ -82,13 +89,16 @@ def trial(rng: Random, scale: int) -> None:
 
 def _check(planner: RequestPlanner, target: Target, without: frozenset[str], asks_last: bool, sent: bytes) -> None:
     try:
-        body = planner.plan(target, without).call.body
+        call = planner.plan(target, without).call
     except Fault as fault:
         assert fault.failure.kind is Kind.UNFIT
         return
-    assert not asks_last or LAST["content"].encode() in body, "the user's last turn is lost"
-    if _is_json(sent):
-        assert json.loads(body)["model"] == target.model
+    assert not asks_last or LAST["content"].encode() in call.body, "the user's last turn is lost"
+    if call.dialect.name in NATIVE_APIS:
+        assert f"/{target.model}" in unquote(call.url)
+        rules.check(call.dialect.name, json.loads(call.body))
+    elif _is_json(sent):
+        assert json.loads(call.body)["model"] == target.model
 
 
 def _is_json(data: bytes) -> bool:

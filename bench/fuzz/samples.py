@@ -122,4 +122,19 @@ RARE_IN_ANSWERS = [
     {"content_block": {"type": "redacted_thinking", "data": "aGk="}, "stop_reason": "pause_turn"},
     {"item": {"type": "web_search_call", "id": "ws_1", "status": "completed"}, "type": "response.refusal.delta"},
     {"item": {"type": "custom_tool_call", "id": "ctc_1", "call_id": "c", "name": "patch", "input": "+a"}},
+    {
+        "promptFeedback": {"blockReason": "OTHER"},
+        "executableCode": {"code": "1"},
+        "codeExecutionResult": {"output": "1"},
+    },
+    {
+        "groundingMetadata": {
+            "groundingChunks": [{"web": {"uri": "https://a.example", "title": "A"}}],
+            "groundingSupports": [{"segment": {"startIndex": 1, "endIndex": 9}, "groundingChunkIndices": [0, 3]}],
+        }
+    },
+    {"citation": {"location": {"web": {"url": "https://a.example"}}}, "toolResult": {"toolUseId": "t"}},
+    {"citationsContent": {"content": [{"text": "A."}], "citations": [{"title": "A"}]}, "type": "server_tool_use"},
+    {"redactedContent": "aGk=", "throttlingException": {"message": "Wait."}, "willContinue": True},
+    {"additionalModelResponseFields": {"stop_sequence": "END"}, "inlineData": {"data": "aGk="}},
 ]

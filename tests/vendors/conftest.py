@@ -20,7 +20,8 @@ def vendors(upstream, start_proxy):
         for name in names:
             vendor = started[name] = Vendor(name, mind)
             vendor.upstream = await upstream(vendor)
-            entries[name] = {"base_url": vendor.upstream.url, "api_key": f"{KEY}-{name}"}
+            url = vendor.upstream.url + ("/openai" if name == "google" else "")
+            entries[name] = {"base_url": url, "api_key": f"{KEY}-{name}"}
         entries[names[0]]["models"] = {MODELS[names[0]]: {"fallback": others}}
         policy = {"retry": {"max_retries": 0}, "health": {"enabled": False}}
         return await start_proxy({"provider": entries, "alias": {"default": first}, **policy}), started

@@ -29,10 +29,11 @@ HI = [{"role": "user", "content": "Hi"}]
 def target(name: str) -> Target:
     """A provider is a preset's name, or the name of an API for a server with no preset, with any suffix."""
     provider, model = name.split("/", 1)
-    if provider in presets():
+    if provider.startswith("google"):
+        # VENDORS has Google's chat endpoint, and `google-native` is the preset as it comes.
+        section = Provider(preset="google", api="chat" if provider == "google" else None, api_key="k")
+    elif provider in presets():
         section = Provider(base_url=presets()[provider].base_url or "http://server.test/openai/v1", api_key="k")
-    elif provider == "google-chat":
-        section = Provider(preset="google", api="chat", api_key="k")
     else:
         api = "anthropic" if provider.startswith("messages") else provider.partition("-")[0]
         section = Provider(base_url="http://server.test/v1", api=api)

@@ -66,6 +66,8 @@ def _format(prompt: Prompt, draft: Draft, instructions: list[str]) -> Json | Non
 def _for_claude(prompt: Prompt, draft: Draft) -> Json:
     thinking, effort = claude.thinking_for(prompt, draft)
     flags = [flag for each in draft.request.headers.get("anthropic-beta", "").split(",") if (flag := each.strip())]
+    # That one speaks of the caller's login, which is not passed on.
+    flags = [flag for flag in flags if not flag.startswith("oauth-")]
     if flags and "beta" in draft.without:
         draft.note("left out beta flags")
         flags = []
