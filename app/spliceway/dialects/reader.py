@@ -123,6 +123,24 @@ def string(value: object) -> str:
     return ""
 
 
+def mapping(value: object) -> Json:
+    """Like `string`, for an object."""
+    if isinstance(value, dict):
+        return value
+    if value:
+        raise ValueError("expected an object")
+    return {}
+
+
+def mappings(value: object) -> list[Json]:
+    """Like `string`, for a list of objects."""
+    if isinstance(value, list) and all(isinstance(item, dict) for item in value):
+        return value
+    if value:
+        raise ValueError("expected a list of objects")
+    return []
+
+
 def count(numbers: object, name: str) -> int:
     """A token count, which upstreams leave out or send as null."""
     value = numbers.get(name) if isinstance(numbers, dict) else None

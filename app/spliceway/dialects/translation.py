@@ -51,6 +51,8 @@ def conversation(prompt: Prompt, draft: Draft, instructions: list[str], ids: Cal
     turns = talk.turns
     if not turns or turns[0].role != "user":
         turns.insert(0, Turn("user", [Text(NUDGE)]))
+    if any(type(part) is ToolCall for part in turns[-1].parts):
+        turns.append(Turn("user", []))
     if system and "system" in draft.without:
         turns[0].parts.insert(0, _as_users_words(system))
         draft.note("sent the system prompt as the user's")

@@ -23,7 +23,7 @@ from spliceway.dialects.frames import (
     Usage,
     merged,
 )
-from spliceway.dialects.reader import Reader, count, reported, string
+from spliceway.dialects.reader import Reader, count, mapping, mappings, reported, string
 from spliceway.dialects.values import dicts
 
 _PAUSES = ("pause_turn", "compaction")
@@ -100,7 +100,7 @@ class AnthropicReader(Reader):
         if not isinstance(message, dict) or message.get("error") or not isinstance(message.get("content"), list):
             raise reported(body)
         self._identify(message)
-        frames = self._blocks(message["content"])
+        frames = self._blocks(mappings(message["content"]))
         self._finish(message.get("stop_reason") or "", message.get("stop_sequence"))
         self.done = True
         return frames
@@ -130,10 +130,12 @@ class AnthropicReader(Reader):
             frame for index, block in enumerate(content) for frame in (self._start(index, block), self._stop(index))
         ]
 
-    def _message_start(self, message: wire.Json) -> Frame:
+    def _message_start(self, message: object) -> Frame:
         """It can hold content, or even the whole answer, as it does for a call that Claude's own code makes."""
+        if not isinstance(message, dict):
+            raise ValueError("a message does not start as an object")
         self._identify(message)
-        frames = self._blocks(message.get("content") or [])
+        frames = self._blocks(mappings(message.get("content")))
         if message.get("stop_reason"):
             self._finish(message["stop_reason"], message.get("stop_sequence"))
         return merged(frames)
@@ -156,7 +158,9 @@ class AnthropicReader(Reader):
         return Frame(IDLE)
 
     def _start(self, index: int, block: wire.Json) -> Frame:
-        match string(block["type"]):
+        match string(block.get("type")):
+            case "":
+                raise ValueError("a block has no type")
             case "text":
                 text = string(block.get("text"))
                 self._cited, self._block_length = tuple(dicts(block.get("citations"))), len(text)
@@ -166,7 +170,7 @@ class AnthropicReader(Reader):
                 parts: Any = [Seal("signature", signature)] if signature else None
                 return Frame(LIVE if thinking else BUSY, reasoning=thinking, parts=parts)
             case "redacted_thinking":
-                return Frame(BUSY, parts=[Seal("redacted", string(block["data"]))])
+                return Frame(BUSY, parts=[Seal("redacted", string(block.get("data")))])
             case "tool_use":
                 call = self._open[index] = self.new_call(block.get("id"), block.get("name"))
                 call.fragments += [wire.dumps(block["input"]).decode()] if block.get("input") else []
@@ -212,7 +216,7 @@ class AnthropicReader(Reader):
 
     def _identify(self, message: wire.Json) -> None:
         self.id, self.model = str(message.get("id") or ""), str(message.get("model") or "")
-        self._count(message.get("usage"))
+        self._count(mapping(message.get("usage")))
 
     def _finish(self, reason: str, sequence: str | None) -> None:
         self.end_with("pause_turn" if reason in _PAUSES else read_finish(string(reason)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from spliceway import wire
 from spliceway.dialects.chat.content import filled
 from spliceway.dialects.frames import Call, Fragment
-from spliceway.dialects.reader import Reader, string
+from spliceway.dialects.reader import Reader, mapping, string
 
 STANDARD_FIELDS = frozenset({"index", "id", "type", "function", "custom"})
 
@@ -25,7 +25,9 @@ class _Entry(NamedTuple):
 
 def _entry(sent: wire.Json) -> _Entry:
     custom = filled(sent.get("custom")) and (sent.get("type") == "custom" or not filled(sent.get("function")))
-    body = sent.get("custom" if custom else "function") or {}
+    body = mapping(sent.get("custom" if custom else "function"))
+    if isinstance(sent.get("index"), list | dict):
+        raise ValueError("a call's index is no number")
     id, arguments = sent.get("id"), body.get("input" if custom else "arguments") or ""
     return _Entry(
         str(id) if type(id) is int else string(id),

@@ -2,7 +2,6 @@
 
 import re
 from functools import cached_property
-from typing import Any
 
 import msgspec
 from msgspec import structs
@@ -26,7 +25,7 @@ from spliceway.dialects.frames import (
     Usage,
     merged,
 )
-from spliceway.dialects.reader import Reader, count, reported, string
+from spliceway.dialects.reader import Reader, count, mapping, mappings, reported, string
 from spliceway.dialects.responses.items import JOINED, ResponseEvent
 from spliceway.dialects.values import dicts, dig
 from spliceway.routing.failure import Fault, Kind
@@ -129,6 +128,8 @@ class ResponsesReader(Reader):
                 self._spoken.update((event.item_id, event.output_index))
                 return Frame(HELD, parts=[Refusal(delta)]) if type == "refusal.delta" else Frame(LIVE, reasoning=delta)
             case "function_call_arguments.delta" | "custom_tool_call_input.delta" if delta:
+                if not self.calls:
+                    raise ValueError("arguments for a call that never began")
                 call = self._open_calls.get(event.item_id) or self._open_calls.get(event.output_index) or self.calls[-1]
                 call.fragments.append(delta)
                 return Frame(HELD, parts=[Fragment(call, delta)])
@@ -192,7 +193,7 @@ class ResponsesReader(Reader):
                 frame.text = "".join(part.get("text") or "" for part in content)
                 frame.parts = [Refusal(string(part["refusal"])) for part in content if part.get("refusal")]
             else:
-                frame.reasoning = "\n\n".join(part["text"] for part in item.get("summary") or content)
+                frame.reasoning = "\n\n".join(string(part.get("text")) for part in item.get("summary") or content)
             frame.flow = BUSY
         if kind == "message" and not self._annotated:
             frame.parts = [*(frame.parts or ()), *_citations(item)]
@@ -208,7 +209,7 @@ class ResponsesReader(Reader):
 
     def _call_done(self, item: wire.Json, index: int | None, arguments: str | None) -> Frame:
         opened = self._open_calls.get
-        known = None if self.done else opened(item.get("id")) or opened(item.get("call_id")) or opened(index)
+        known = None if self.done else opened(item.get("id")) or opened(string(item.get("call_id"))) or opened(index)
         call = known or self._call(item, index)
         sent = call.arguments
         call.fragments[:] = [arguments or sent]
@@ -231,7 +232,7 @@ class ResponsesReader(Reader):
 
     def _finish(self, response: wire.Json) -> None:
         self._identify(response)
-        if usage := response.get("usage"):
+        if usage := mapping(response.get("usage")):
             prompt = usage.get("input_tokens_details")
             totals = count(usage, "input_tokens"), count(usage, "output_tokens"), count(usage, "total_tokens")
             reasoning = count(usage.get("output_tokens_details"), "reasoning_tokens")
@@ -259,11 +260,13 @@ def _citations(message: wire.Json) -> list[Citation]:
     return found
 
 
-def _check_items(items: Any) -> None:
+def _check_items(items: object) -> None:
     """Raises unless the fields that a writer reads have their types."""
-    for item in items or ():
+    for item in mappings(items):
+        if "type" not in item:
+            raise ValueError("an item has no type")
         for value in (item["type"], item.get("id"), item.get("encrypted_content")):
             string(value)
         if item["type"] in ("message", "reasoning"):
-            for part in (*(item.get("content") or ()), *(item.get("summary") or ())):
+            for part in (*mappings(item.get("content")), *mappings(item.get("summary"))):
                 string(part.get("text"))
