@@ -113,11 +113,16 @@ def in_camel_case(content):
     ],
     ids=["google-genai", "boto3", "boto3-arn"],
 )
-async def test_our_call_is_the_vendors_own(upstream, start_proxy, tmp_path, api, name, source, seal, read, stream):
-    server = await upstream(model())
+async def test_our_call_is_the_vendors_own(
+    upstream, start_proxy, tmp_path, monkeypatch, certificate, api, name, source, seal, read, stream
+):
+    # boto3 sends a bearer token only over TLS.
+    server = await upstream(model(), tls=certificate.server)
+    trust = dict.fromkeys(("SSL_CERT_FILE", "AWS_CA_BUNDLE"), certificate.path)
+    monkeypatch.setenv("SSL_CERT_FILE", certificate.path)
     given = {"URL": server.url, "KEY": KEY, "MODEL": name, "STREAM": stream, "CITY": CITY}
     head = f"from base64 import b64decode\nPNG, PDF = b64decode({PNG!r}), b64decode({PDF!r})\nglobals().update({given})"
-    ran = await run(PYTHON, "-c", head + source, home=tmp_path, AWS_BEARER_TOKEN_BEDROCK=KEY, **NO_CLOUD)
+    ran = await run(PYTHON, "-c", head + source, home=tmp_path, AWS_BEARER_TOKEN_BEDROCK=KEY, **NO_CLOUD, **trust)
     assert ran.out == TEXT, ran
     proxy = await start_proxy({"provider": {"a": server.provider(api)}})
     got = await ask(proxy, "anthropic", stream=stream, model=f"a/{name}", messages=history(seal), **MESSAGES)
