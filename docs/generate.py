@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from spliceway.config.quirks import Quirks
-from spliceway.config.schema import File, Model, Params, Policy, Provider, Tuning
+from spliceway.config.schema import File, Model, NamedClient, Params, Policy, Pool, Provider, Rehearse, Tuning
 from spliceway.config.settings import Settings
 
 PAGE = Path(__file__).with_name("configuration.md")
@@ -44,6 +44,9 @@ def reference() -> str:
         ("Top level", "", rows(File, inherited=Policy)),
         ("A provider", "Under `provider.<name>`.", rows(Provider, inherited=Tuning)),
         ("A model", "Under `provider.<name>.models.<id>`.", rows(Model, inherited=Tuning)),
+        ("A pool", "Under `alias.<name>`, in place of a model's name.", rows(Pool)),
+        ("A client", "Under `clients.<name>`.", rows(NamedClient)),
+        ("Rehearsal", "On a provider or a model.", rows(Rehearse, "rehearse.")),
         ("Failover", "At the top level, on a provider or on a model. The nearest wins, key by key.", rows(Policy)),
         ("Parameters", f"On a provider or a model; the two add up. {Params.__doc__}", rows(Params, "params.")),
         ("Quirks", "Under `quirks`, on a provider or a model. They override the preset's.", rows(Quirks)),

@@ -98,7 +98,7 @@ def _check(planner: RequestPlanner, target: Target, without: frozenset[str], ask
         assert f"/{target.model}" in unquote(call.url)
         rules.check(call.dialect.name, json.loads(call.body))
     elif _is_json(sent):
-        assert json.loads(call.body)["model"] == target.model
+        assert json.loads(call.body).get("model") == target.model or f"/{target.model}" in call.url
 
 
 def _is_json(data: bytes) -> bool:

@@ -11,7 +11,7 @@ import pytest
 
 from spliceway.cli.run import agents
 from spliceway.config.loading import Options
-from spliceway.config.source import Source
+from spliceway.config.source import ConfigSource
 from testkit.answer import KEY
 from testkit.scripts import cut, model, status
 
@@ -128,7 +128,7 @@ async def test_a_start_that_cannot_work_says_why(tmp_path, command, code, said):
 
 
 def test_codex_and_opencode_are_pointed_at_the_proxy_too():
-    catalog, url = Source({}, options=Options(for_agent=True)).load(), "http://127.0.0.1:1"
+    catalog, url = ConfigSource({}, options=Options(for_agent=True)).load(), "http://127.0.0.1:1"
     own = {"OPENCODE_CONFIG_CONTENT": '{"provider": {"openai": {"options": {"timeout": 5}}}}', "HTTPS_PROXY": "x"}
     command, env = agents.pointed_at(url, ["npx", "@openai/codex@1", "exec"], catalog, own)
     assert command == ["npx", "@openai/codex@1", "-c", f'openai_base_url="{url}/v1"', "exec"]

@@ -6,7 +6,7 @@ import anthropic
 import openai
 import pytest
 
-from spliceway.config.source import Source
+from spliceway.config.source import ConfigSource
 from spliceway.dialects.fit import fit
 from spliceway.dialects.response_store import ResponseStore
 from spliceway.errors import ConfigError
@@ -21,7 +21,7 @@ DATED = "?api-version=2025-04-01-preview"
 
 def call(preset, section, id, api="chat", **fields):
     """Nothing is sent."""
-    catalog = Source({"provider": {preset: {"api_key": "k"} | section}}).load()
+    catalog = ConfigSource({"provider": {preset: {"api_key": "k"} | section}}).load()
     chain = catalog.chain(f"{preset}/{id}")
     return fit(request(api, **fields), chain.requested, chain, ResponseStore())
 
@@ -111,7 +111,7 @@ def test_what_is_missing_is_named(provider, fix, monkeypatch):
     for name in ("AWS_REGION", "AWS_DEFAULT_REGION", "GOOGLE_CLOUD_PROJECT"):
         monkeypatch.delenv(name, raising=False)
     with pytest.raises(ConfigError, match=fix):
-        Source({"provider": provider}).load()
+        ConfigSource({"provider": provider}).load()
 
 
 def test_like_gives_a_deployment_its_models_quirks():
@@ -131,7 +131,7 @@ HOSTS = {
 
 @pytest.mark.parametrize("to", [f"bedrock/global.anthropic.{CLAUDE}", f"vertex/{CLAUDE}", f"azure/{CLAUDE}", "other/q"])
 def test_claude_loses_nothing_on_another_cloud(to):
-    catalog = Source(
+    catalog = ConfigSource(
         {"provider": {name: {"api_key": "k"} | each for name, each in HOSTS.items()}, "fallback": [to]}
     ).load()
     thoughts = [

@@ -8,7 +8,7 @@ import yaml
 
 from spliceway.config.presets import presets
 from spliceway.config.settings import Settings, read_settings
-from spliceway.config.source import Source, load
+from spliceway.config.source import ConfigSource, load
 from spliceway.errors import ConfigError
 from spliceway.routing.failure import ApiError
 
@@ -238,9 +238,9 @@ def test_a_missing_key_that_no_chain_needs_fails_only_its_own_requests(loaded):
 
 
 def test_a_chain_needs_no_file():
-    assert names(Source.of(Settings(chain=", ".join(CHAIN))).load().chain("default")) == CHAIN
+    assert names(ConfigSource.of(Settings(chain=", ".join(CHAIN))).load().chain("default")) == CHAIN
     with pytest.raises(ConfigError, match="mean 'openai'"):
-        Source.of(Settings(chain="anthropic/a,opnai/b")).load()
+        ConfigSource.of(Settings(chain="anthropic/a,opnai/b")).load()
 
 
 def test_the_port_variable_that_kubernetes_sets_is_ignored(monkeypatch):

@@ -3,7 +3,7 @@
 import pytest
 
 from spliceway.config.settings import Settings
-from spliceway.config.source import Source, load
+from spliceway.config.source import ConfigSource, load
 from spliceway.errors import ConfigError
 from spliceway.routing.failure import ApiError
 
@@ -76,12 +76,12 @@ def test_the_default_config_and_its_dotenv_come_from_home_and_never_from_the_wor
     (tmp_path / "spliceway.yaml").write_text(text)
     (tmp_path / ".env").write_text("A_KEY=from-a-clone\n")
     with pytest.raises(ConfigError, match="Nothing to serve"):
-        Source.of(Settings())
+        ConfigSource.of(Settings())
     (folder := tmp_path / "home/.config/spliceway").mkdir(parents=True)
     (folder / "spliceway.yaml").write_text(text)
     (folder / ".env").write_bytes(b"\xef\xbb\xbfexport A_KEY='a$1' # mine\r\nB_KEY=overridden\r\n")
     monkeypatch.setenv("B_KEY", "b")
-    assert Source.of(Settings()).load().providers["a"].keys == ("a$1", "b")
+    assert ConfigSource.of(Settings()).load().providers["a"].keys == ("a$1", "b")
 
 
 @pytest.mark.parametrize(

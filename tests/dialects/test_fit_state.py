@@ -5,7 +5,7 @@ import json
 import pytest
 
 from spliceway.dialects.request import Rest
-from spliceway.dialects.response_store import ResponseStore, StoredItem
+from spliceway.dialects.response_store import ResponseStore, StoredItem, item_key
 from spliceway.dialects.tools import CallIds
 from spliceway.routing.failure import ApiError
 from tests.vendors.conversations import CONVERSATIONS
@@ -199,7 +199,7 @@ def test_a_hosted_tool_that_is_only_offered_is_left_out_with_a_note(to):
 def test_item_references_are_kept_for_their_holder_and_inlined_for_others():
     store = ResponseStore()
     for holder, item in (("responses-b", reasoning()), ("responses-b", message()), ("", message("msg_sw_1_0"))):
-        store.keep(item["id"], StoredItem(holder, json.dumps(item).encode()))
+        store.keep(item_key("", item["id"]), StoredItem(holder, json.dumps(item).encode()))
     references = [
         {"type": "item_reference", "id": "rs_1"},
         {"id": "msg_1"},

@@ -4,6 +4,7 @@ import base64
 
 import pytest
 
+from spliceway.config.schema import File
 from spliceway.config.settings import Settings
 from spliceway.errors import ConfigError
 from spliceway.server.access import Access
@@ -57,9 +58,9 @@ async def test_without_keys_a_web_page_is_refused(chain):
 def test_listening_beyond_loopback_needs_keys_or_plain_words():
     for options in ({"host": "0.0.0.0"}, {"host": "::"}, {"host": ""}, {"api_keys": " , "}):
         with pytest.raises(ConfigError, match="SPLICEWAY_API_KEYS"):
-            Access(Settings(**options))
-    Access(Settings(host="0.0.0.0", api_keys="key"))
-    Access(Settings(host="0.0.0.0", allow_unauthenticated=True))
+            Access(Settings(**options), File())
+    Access(Settings(host="0.0.0.0", api_keys="key"), File())
+    Access(Settings(host="0.0.0.0", allow_unauthenticated=True), File())
 
 
 async def test_no_request_or_redirect_chooses_an_upstream(chain, upstream):

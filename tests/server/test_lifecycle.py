@@ -119,6 +119,6 @@ async def test_replies_close_their_connections_once_the_drain_has_begun(chain):
 
 
 async def test_the_model_endpoints_are_routes_with_no_middleware(chain):
-    app = (await chain(model())).server._app
+    app = (await chain(model())).server.app
     assert {"/v1/chat/completions", "/v1/responses", "/v1/messages", "/v1/embeddings"} < {r.path for r in app.routes}
     assert app.build_middleware_stack() is app.router

@@ -96,6 +96,8 @@ def test_breakers_are_logged_without_their_url(desk):
 
 
 async def test_libraries_and_exceptions_cannot_quote_a_prompt(desk):
+    desk.telemetry.take_over_logging()
+
     def callback(text):
         raise ValueError(text)
 

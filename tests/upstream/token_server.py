@@ -30,9 +30,7 @@ class TokenServer(ThreadingHTTPServer):
         """All that the proxy's process is given. Every metadata lookup is switched off or pointed here."""
         (home / "empty").write_text("")
         account = {"type": "service_account", "client_email": "a@made-up.example", "private_key": _private_key()}
-        (home / "account.json").write_text(
-            json.dumps(account | {"token_uri": f"http://{self.host}/gcp", "quota_project_id": "pays"})
-        )
+        (home / "account.json").write_text(json.dumps(account | {"token_uri": f"http://{self.host}/gcp"}))
         return {
             "HOME": str(home),
             "PATH": "",
@@ -42,6 +40,7 @@ class TokenServer(ThreadingHTTPServer):
             "NO_GCE_CHECK": "true",
             **dict.fromkeys(["GCE_METADATA_HOST", "GCE_METADATA_IP"], self.host),
             "CLOUDSDK_CONFIG": str(home),
+            "GOOGLE_CLOUD_QUOTA_PROJECT": "pays",
             "GOOGLE_CLOUD_PROJECT": "acme",
             "GOOGLE_APPLICATION_CREDENTIALS": str(home / "account.json"),
             "AZURE_TOKEN_CREDENTIALS": "ManagedIdentityCredential",

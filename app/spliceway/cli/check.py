@@ -9,7 +9,7 @@ from spliceway.config.catalog import Catalog
 from spliceway.config.loading import Options
 from spliceway.config.names import is_pattern
 from spliceway.config.settings import Settings, read_settings
-from spliceway.config.source import Source
+from spliceway.config.source import ConfigSource
 from spliceway.config.target import Chain, Target
 from spliceway.dialects.embeddings import is_embedding_model, same_model
 from spliceway.errors import ConfigError
@@ -37,9 +37,9 @@ def run(model: str | None = None, live: bool = False, no_keys: bool = False, **f
 
 
 def _load(settings: Settings, *, needs_keys: bool) -> Catalog:
-    lenient = Source.of(settings, Options(needs_keys=False)).load
+    lenient = ConfigSource.of(settings, Options(needs_keys=False)).load
     try:
-        return Source.of(settings).load() if needs_keys else lenient()
+        return ConfigSource.of(settings).load() if needs_keys else lenient()
     except ConfigError as error:
         with suppress(ConfigError):
             lenient()
@@ -52,14 +52,18 @@ def _print_chains(chains: dict[str, Chain]) -> None:
     facts = look_up({target.known_as for target in targets if target.known_as and not is_pattern(target.model)})
     windows = {target: target.context or facts.get(target.known_as or ("", ""), UNKNOWN).context for target in targets}
     for name, chain in chains.items():
-        if name != chain.requested.name and chain.requested.name in chains:
+        if not chain.pool and name != chain.requested.name and chain.requested.name in chains:
             print(f"{name} = {chain.requested.name}\n")
             continue
         print(name)
-        width = max(len(target.name) for target in chain.targets)
+        width = max((len(target.name) for target in chain.targets), default=0)
+        shares = {
+            start + at: weight / sum(weights) for start, weights in chain.pools for at, weight in enumerate(weights)
+        }
         for number, target in enumerate(chain.targets, 1):
-            print(f"  {number}. {target.name:{width}}  {_describe(target, first=target is chain.requested)}")
-        for note in _notes(chain.targets):
+            share = f"  {shares[number - 1]:.0%} of a pool" if number - 1 in shares else ""
+            print(f"  {number}. {target.name:{width}}  {_describe(target, first=chain.is_asked_for(target))}{share}")
+        for note in _notes(chain):
             print(f"  note: {note}")
         for warning in _warnings(chain, windows):
             print(f"  warning: {warning}")
@@ -83,8 +87,10 @@ def _describe(target: Target, *, first: bool) -> str:
     return f"{target.base_url}  ({apis}, {keys}, continues by {method})"
 
 
-def _notes(chain: tuple[Target, ...]) -> list[str]:
-    primary, *fallbacks = chain
+def _notes(chain: Chain) -> list[str]:
+    if not chain.requested.enabled:
+        return [f"{chain.requested.name} has `enabled: false`"]
+    primary, *fallbacks = chain.targets
     if not fallbacks:
         return ["it has no fallback, so only retries protect it"]
     others = [target.name for target in fallbacks if not same_model(target, primary)]

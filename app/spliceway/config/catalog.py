@@ -7,8 +7,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from spliceway.config.names import MAX_NAME, is_pattern, split
-from spliceway.config.providers import Resolved
-from spliceway.config.schema import File
+from spliceway.config.providers import SHORTEST_SECRET, Resolved
+from spliceway.config.schema import File, Pool
 from spliceway.config.target import Chain, Target
 from spliceway.routing.failure import ApiError
 
@@ -34,18 +34,21 @@ class Catalog:
         """
         self._strict = strict
         self.file, self.providers, self.secret_files, self.vendors = file, providers, secret_files, vendors
-        self.secrets = tuple(sorted({s for p in providers.values() for s in p.secrets}, key=len, reverse=True))
-        self.warnings = [provider.unusable for provider in providers.values() if provider.unusable]
+        secrets = {secret for provider in providers.values() for secret in provider.secrets}
+        secrets |= {key for client in file.clients.values() if len(key := client.key.strip()) >= SHORTEST_SECRET}
+        self.secrets = tuple(sorted(secrets, key=len, reverse=True))
+        self.warnings = [p.unusable for p in providers.values() if p.unusable and p.section.enabled]
         self._entries = [f"{name}/{id}" for name, provider in providers.items() for id in provider.section.models]
-        lists = [file.fallback]
+        self._pools = {name: value for name, value in file.alias.items() if isinstance(value, Pool)}
+        lists = [file.fallback, [*file.alias], *(pool.fallback or [] for pool in self._pools.values())]
         for provider in providers.values():
             lists += [
                 provider.section.fallback or [],
                 *(each.fallback or [] for each in provider.section.models.values()),
             ]
-        named = [*self._entries, *file.alias.values(), *(file.alias.get(t, t) for names in lists for t in names)]
+        named = [*self._entries, *(target for names in lists for name in names for target in self.targets_of(name))]
         listed = [name for name in dict.fromkeys(named) if not is_pattern(name)]
-        self.names = {name: name for name in listed} | file.alias
+        self.names = {name: self.targets_of(name)[0] for name in (*listed, *file.alias)}
         """Every name in the file that a client can ask for, with the target that it stands for."""
         self._by_model: dict[str, list[str]] = {}
         for name in listed:
@@ -67,12 +70,17 @@ class Catalog:
         if len(names) > MAX_OWN_FALLBACKS:
             message = f"x-spliceway-fallback may name at most {MAX_OWN_FALLBACKS} targets."
             raise ApiError(400, message, "invalid_fallback")
+        # Each is only itself, without its own fallbacks.
         try:
-            others = [self.chain(name.replace("*", chain.requested.model)).requested for name in names]
+            wanted = [self._resolve(name.replace("*", chain.requested.model), None) for name in names]
         except ApiError as error:
             raise ApiError(400, f"In x-spliceway-fallback: {error.message}", "invalid_fallback") from None
-        distinct = {target.name: target for target in others if target.name != chain.requested.name}
-        return Chain.of(chain.requested, *distinct.values())
+        return self._assemble([chain.pool or chain.requested.name, *wanted])
+
+    def targets_of(self, name: str) -> list[str]:
+        """What a name in the file stands for: itself, an alias's target, or a pool's members."""
+        value = self.file.alias.get(name, name)
+        return [value] if isinstance(value, str) else [*value.balance]
 
     def chains(self, *, patterns: bool = False) -> dict[str, Chain]:
         """The chain of every model and alias that the file lists. With `patterns`, of those and of defaults too."""
@@ -86,21 +94,43 @@ class Catalog:
         return {name: self._chain(name, None) for name in names if patterns or not is_pattern(name)}
 
     def _build_chain(self, asked: str, vendor: str | None) -> Chain:
-        names = self._walk(self._resolve(asked, vendor))
-        return Chain.of(*(self._listed.get(name) or self._make(name, listed=False) for name in names))
+        return self._assemble(self._walk(self._resolve(asked, vendor)))
 
     def _walk(self, first: str) -> list[str]:
-        """Its own list or else the default, and then its fallbacks' own lists, breadth first."""
-        names, asked_for = [first], first.partition("/")[2]
-        seen = {first}
+        """Its own list or else the default, and then its fallbacks' own lists, breadth first. A pool is one name."""
+        names, seen = [first], {first}
+        asked_for = self.targets_of(first)[0].partition("/")[2]
         for name in names:
-            provider, _, model = name.partition("/")
-            own = self.providers[provider].fallback_of(model)
-            for each in self._default_for(self.providers[provider]) if own is None and name is first else own or ():
-                if (fallback := self.file.alias.get(each, each).replace("*", asked_for)) not in seen:
+            if pool := self._pools.get(name):
+                own, default = pool.fallback, self.file.fallback
+            else:
+                provider = self.providers[name.partition("/")[0]]
+                own, default = provider.fallback_of(name.partition("/")[2]), self._default_for(provider)
+            for each in default if own is None and name is first else own or ():
+                fallback = each if each in self._pools else self.targets_of(each)[0].replace("*", asked_for)
+                if fallback not in seen:
                     seen.add(fallback)
                     names.append(fallback)
         return names
+
+    def _assemble(self, names: list[str]) -> Chain:
+        """`names` are targets and pools, the first of which was asked for."""
+        made: dict[str, Target] = {}
+        targets: list[Target] = []
+        pools = []
+        for name in names:
+            weights = self._pools[name].balance if name in self._pools else {name: 1}
+            new = {
+                each: self._listed.get(each) or self._make(each, listed=False) for each in weights if each not in made
+            }
+            made |= new
+            if len(enabled := [target for target in new.values() if target.enabled]) > 1:
+                pools.append((len(targets), tuple(weights[target.name] for target in enabled)))
+            targets += enabled
+        pool = names[0] if names[0] in self._pools else ""
+        asked = [made[name] for name in (self.targets_of(pool) if pool else names[:1])]
+        requested = next((target for target in asked if target.enabled), asked[0])
+        return Chain(requested, asked[0].provider, tuple(targets), pool, tuple(asked) if pool else (), tuple(pools))
 
     def _default_for(self, provider: Resolved) -> list[str]:
         return self.file.fallback if provider.section.fallback is None else provider.section.fallback
@@ -108,7 +138,7 @@ class Catalog:
     def _resolve(self, name: str, vendor: str | None) -> str:
         """`vendor` gets what the file does not claim, as it would if the client called it directly."""
         if name in self.file.alias:
-            return self.file.alias[name]
+            return name if name in self._pools else self.targets_of(name)[0]
         parts = split(name)
         if (
             parts
@@ -120,7 +150,8 @@ class Catalog:
             found = self._owner(name, vendor) if split(f"-/{name}") else None
         if found is None:
             raise self._unknown(name)
-        if self._strict and (why := self.providers[found.partition("/")[0]].unusable):
+        provider = self.providers[found.partition("/")[0]]
+        if self._strict and provider.section.enabled and (why := provider.unusable):
             raise ApiError(503, f"The proxy's config is incomplete: {why}", "provider_not_configured")
         return found
 
@@ -147,7 +178,8 @@ class Catalog:
             [f"{provider}/{model}" for provider in makers],
         ]
         # One that another falls back to is there to stand in for that other.
-        chains = {name: self._walk(name)[1:] for claim in claims for name in claim}
+        rests = {name: self._walk(name)[1:] for claim in claims for name in claim}
+        chains = {name: [target for each in rest for target in self.targets_of(each)] for name, rest in rests.items()}
         for claim in claims:
             heads = [
                 n for n in claim if not any(n in rest and other not in chains[n] for other, rest in chains.items())

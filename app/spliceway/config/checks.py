@@ -1,4 +1,4 @@
-"""What can be wrong with one provider's entry, each with its fix."""
+"""What can be wrong with a provider's or a client's entry, each with its fix."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from spliceway.config.document import Key
 from spliceway.config.presets import presets
 from spliceway.config.providers import KEY_HEADERS, Resolved
+from spliceway.config.schema import File
 from spliceway.dialects.registry import DIALECTS
 from spliceway.upstream.clouds import EXTRAS, missing_extra
 
@@ -87,3 +88,17 @@ def _url_fault(text: str) -> str | None:
     if endpoint := next((dialect.path for dialect in DIALECTS.values() if url.path.endswith(dialect.path)), None):
         return f"must end before the endpoint. Remove {endpoint}"
     return None
+
+
+def access_faults(file: File) -> Iterator[tuple[Key, str]]:
+    owners: dict[str, str] = {}
+    for name, client in file.clients.items():
+        if not _PROVIDER_NAME.fullmatch(name):
+            yield ("clients", name), "a client's name may hold only letters, digits, dots, dashes and underscores"
+        if not re.fullmatch(r"[!-~]+", client.key.strip()):
+            yield ("clients", name, "key"), "must be a key, in ASCII and with no space"
+        elif (other := owners.setdefault(client.key.strip(), name)) != name:
+            yield ("clients", name, "key"), f"is also the key of {other}, so the two could not be told apart"
+    for index, origin in enumerate(file.cors):
+        if not re.fullmatch(r"[a-zA-Z][\w+.-]*://(?:[\w.-]+|\[[\w:]+\])(?::\d+)?/?", origin, re.ASCII):
+            yield ("cors", index), "must be one origin, with no path and no `*`, such as http://localhost:5173"

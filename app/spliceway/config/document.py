@@ -85,7 +85,7 @@ class Document:
                 )
             lines[name] = line
             value = self._value(value_node, (*key, name))
-            if value is None and key[-1:] in (("provider",), ("models",)):
+            if value is None and key[-1:] in (("provider",), ("models",), ("clients",)):
                 own[name] = {}
             elif value is not None or "set" in key:
                 own[name] = value

@@ -7,12 +7,12 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from spliceway.config.catalog import Catalog
-from spliceway.config.checks import did_you_mean, faults, missing_key
+from spliceway.config.checks import access_faults, did_you_mean, faults, missing_key
 from spliceway.config.document import Document, Key
 from spliceway.config.names import split
 from spliceway.config.presets import presets
 from spliceway.config.providers import Resolved
-from spliceway.config.schema import File, Provider
+from spliceway.config.schema import File, Pool, Provider
 from spliceway.errors import ConfigError
 
 _SHAPES = {
@@ -34,7 +34,7 @@ class Options(NamedTuple):
 
 def catalog_of(document: Document, options: Options) -> Catalog:
     file = _validate(document, options)
-    unset = [document.problem(key, fix) for key, fix in document.unset.items() if key[0] != "provider" or not key[1:]]
+    unset = [document.problem(key, fix) for key, fix in document.unset.items() if not _is_of_a_part(key, options)]
     problems = unset if options.needs_keys else []
     added = _agents_vendors(file, document.variables) if options.for_agent else {}
     sections = file.provider | added
@@ -58,10 +58,15 @@ def catalog_of(document: Document, options: Options) -> Catalog:
     for name, resolved in providers.items():
         unset = [document.problem(key, fix) for key, fix in document.unset.items() if key[:2] == ("provider", name)]
         resolved.unusable = "\n".join(unset or [document.problem(keys[name], fix) for fix in missing_key(resolved)])
-        problems += [resolved.unusable] if resolved.unusable and name in needed and options.needs_keys else []
+        problems += (
+            [resolved.unusable]
+            if resolved.unusable and name in needed and resolved.section.enabled and options.needs_keys
+            else []
+        )
         if ("provider", name, "base_url") not in document.unset:
             here = ("provider", name) if name in file.provider else None
             problems += [document.problem((*here, *k) if here else keys[name], fix) for k, fix in faults(resolved)]
+    problems += [document.problem(key, fix) for key, fix in access_faults(file) if key not in document.unset]
     if problems:
         raise ConfigError("\n".join(problems), document.secret_files)
     vendors = {api: name for name in added if (logins := presets()[name].logins) for api in logins.apis}
@@ -72,6 +77,11 @@ def catalog_of(document: Document, options: Options) -> Catalog:
         {str(api): name for api, name in vendors.items()},
         strict=options.needs_keys,
     )
+
+
+def _is_of_a_part(key: Key, options: Options) -> bool:
+    """Whether a value belongs to a part of the file that may not be needed."""
+    return bool(key[1:]) and (key[0] == "provider" or (key[0] == "clients" and options.for_agent))
 
 
 def _agents_vendors(file: File, variables: Mapping[str, str]) -> dict[str, Provider]:
@@ -93,6 +103,9 @@ def _validate(document: Document, options: Options) -> File:
     if isinstance(data := data or {}, dict):
         if not data.keys().isdisjoint({"model_list", "litellm_settings", "router_settings"}):
             raise ConfigError(f"{document.name}: this is a LiteLLM config. To convert it, run: spliceway import FILE")
+        if options.for_agent:
+            # Nobody but the agent calls that proxy.
+            data = {k: v for k, v in data.items() if k not in ("clients", "cors")}
         # `$schema` is for editors, and `x-` keys hold YAML anchors.
         data = {k: v for k, v in data.items() if k != "$schema" and not k.startswith("x-")}
         data |= {} if options.fallback is None else {"fallback": options.fallback}
@@ -109,6 +122,9 @@ def _validate(document: Document, options: Options) -> File:
 
 def _explain(detail: ErrorDetails) -> tuple[Key, str]:
     key = detail["loc"]
+    if key[:1] == ("alias",):
+        # The third step is the name of the union's member.
+        key = key[:2] + key[3:]
     if "api_key" in key[2:-1]:
         return key[: key.index("api_key", 2) + 1], 'must be a key or a list of keys. Put quotes around "${NAME}"'
     if detail["type"] == "string_pattern_mismatch":
@@ -121,7 +137,7 @@ def _explain(detail: ErrorDetails) -> tuple[Key, str]:
         )
     if detail["type"] != "extra_forbidden":
         return key, _SHAPES.get(detail["type"], detail["msg"].replace("Input should", "must"))
-    known = _known_keys(File, key[:-1])
+    known = _known_keys(Pool, ()) if key[0] == "alias" else _known_keys(File, key[:-1])
     return key, f"unknown key.{did_you_mean(str(key[-1]), known) or ' The keys here are: ' + ', '.join(known) + '.'}"
 
 
@@ -144,4 +160,9 @@ def _references(file: File) -> Iterator[tuple[Key, str]]:
             if split(f"-/{id}") is None:
                 yield key, f"{name}/{id}"
             yield from listed(key, model.fallback)
-    yield from ((("alias", alias), target) for alias, target in file.alias.items())
+    for alias, value in file.alias.items():
+        if isinstance(value, Pool):
+            yield from ((("alias", alias, "balance", member), member) for member in value.balance)
+            yield from listed(("alias", alias), value.fallback)
+        else:
+            yield ("alias", alias), value

@@ -142,6 +142,8 @@ class Resolved:
             known_as=(vendor.priced_as, known_id) if vendor.priced_as else None,
             key_header=header,
             takes_login=self.auth == "client",
+            enabled=self.section.enabled and section.enabled,
+            rehearse=tuning.rehearse if tuning.rehearse.fail or tuning.rehearse.cut else None,
             query=self.endpoint.query,
             kin=(kin or {}).get(tuning.quirks.family or "", frozenset()),
         )

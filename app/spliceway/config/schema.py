@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
 from spliceway.config.base import Api, Section
 from spliceway.config.quirks import Quirks
@@ -84,7 +84,18 @@ class Params(Section):
     """Values to send, whatever the client sent."""
 
 
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Rehearse(Section):
+    fail: Share = 0
+    """The share of its calls to fail on purpose, before any output."""
+    cut: Share = 0
+    """The share to break in mid-answer. A call that is not streamed fails instead."""
+
+
 class Tuning(Policy):
+    rehearse: Rehearse = Field(default_factory=Rehearse)
     quirks: Quirks = Field(default_factory=Quirks)
     params: Params = Field(default_factory=Params)
 
@@ -92,6 +103,8 @@ class Tuning(Policy):
 class Model(Tuning):
     fallback: list[str] | None = None
     """Targets to try next, in order, as `provider/model` or an alias. `*` stands for the id that was asked for."""
+    enabled: bool = True
+    """False takes it out of every chain."""
     like: str | None = None
     """For a deployment or an ARN: the model whose quirks, window and price it has, as in `openai/gpt-6.2-sol`."""
     context: Annotated[int, Field(gt=0)] | None = None
@@ -111,6 +124,8 @@ class Provider(Tuning):
     """A key, or a pool of keys. By default, the preset's variable."""
     auth: Literal["key", "client", "aws", "gcp", "azure"] | None = None
     """`key` sends `api_key`, and `client` the caller's own key or login. The others use that cloud's credentials."""
+    enabled: bool = True
+    """False takes all its models out of every chain."""
     region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
     """For `bedrock` and `vertex`, which make their URL from it."""
     project: Annotated[str, Field(pattern=r"^[\w.:-]+$")] | None = None
@@ -123,12 +138,37 @@ class Provider(Tuning):
     """The fallbacks of its models that have no list of their own."""
 
 
+class Pool(Section):
+    balance: Annotated[dict[str, Annotated[float, Field(gt=0)]], Field(min_length=1)]
+    """Its members, as `provider/model`, each with its weight."""
+    fallback: list[str] | None = None
+    """Targets to try when every member has failed."""
+
+
+class NamedClient(Section):
+    key: str = ""
+    """What it presents."""
+    models: list[str] = []
+    """The names and patterns that it may ask for. With none, it can only read `/status` and `/metrics`."""
+
+
+def _kind_of_alias(value: object) -> str:
+    return "pool" if isinstance(value, dict | Pool) else "name"
+
+
+Alias = Annotated[Annotated[str, Tag("name")] | Annotated[Pool, Tag("pool")], Discriminator(_kind_of_alias)]
+
+
 class File(Policy):
     provider: dict[str, Provider] = {}
     """Providers by name."""
     fallback: list[str] = []
     """The fallbacks of a model that has no list of its own, nor from its provider."""
-    alias: dict[str, str] = {}
-    """Names that clients can ask for, each standing for a `provider/model`."""
+    alias: dict[str, Alias] = {}
+    """Names that clients can ask for, each standing for a `provider/model` or a pool."""
+    clients: dict[str, NamedClient] = {}
+    """Client keys, by a name that the log and the metrics show."""
+    cors: list[str] = []
+    """The origins of web pages that may call the proxy, such as `http://localhost:5173`."""
     keepalive: Annotated[float, Field(ge=0)] = 15
     """Seconds of silence after which a stream is sent its headers and a keep-alive. 0 turns it off."""

@@ -1,4 +1,4 @@
-"""Where a config comes from. A reload asks the same Source again."""
+"""Where a config comes from. A reload asks the same ConfigSource again."""
 
 import json
 import os
@@ -24,7 +24,7 @@ def default_path() -> Path:
 
 
 @dataclass(frozen=True)
-class Source:
+class ConfigSource:
     config: Path | Mapping[str, Any]
     """A file, or what one would hold."""
     name: str = "the config"
@@ -63,7 +63,7 @@ class Source:
 
 
 def load(path: Path) -> Catalog:
-    return Source(path).load()
+    return ConfigSource(path).load()
 
 
 def _chain_config(chain: str) -> dict[str, Any]:

@@ -1,11 +1,11 @@
 """Where a request can go."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Protocol, Self
 
 from spliceway.config.base import DEFAULT_API
 from spliceway.config.quirks import Quirks
-from spliceway.config.schema import Params, Policy
+from spliceway.config.schema import Params, Policy, Rehearse
 
 if TYPE_CHECKING:
     import httpx2 as httpx
@@ -56,6 +56,8 @@ class Target:
     key_header: str = "authorization"
     takes_login: bool = False
     """It has `auth: client`."""
+    enabled: bool = True
+    rehearse: Rehearse | None = None
     query: str = ""
     """To add to each URL in one of OpenAI's APIs."""
     kin: frozenset[str] = frozenset()
@@ -75,7 +77,7 @@ class Target:
         return [*self.quirks.speaks] if self.api == DEFAULT_API and self.quirks.speaks else [self.api]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Chain:
     """The targets for one request, and the parts that they play."""
 
@@ -85,6 +87,19 @@ class Chain:
     """The provider that holds the client's files, and wrote the ids and signatures that have no tag."""
     targets: tuple[Target, ...]
     """In the order in which to try them."""
+    pool: str = ""
+    """The alias that was asked for, if it is a pool. `requested` is then the member that was chosen."""
+    members: tuple[Target, ...] = ()
+    """That pool's, in the file's order. Each counts as the model that was asked for."""
+    pools: tuple[tuple[int, tuple[float, ...]], ...] = ()
+    """For each pool in `targets`: where its members start, and their weights. `routing.balance` orders them."""
+
+    def is_asked_for(self, target: Target) -> bool:
+        return target is self.requested or target in self.members
+
+    def seen_from(self, target: Target) -> "Chain":
+        """The chain as one of its targets is fitted to it."""
+        return self if target is self.requested or target not in self.members else replace(self, requested=target)
 
     @classmethod
     def of(cls, requested: Target, *fallbacks: Target) -> Self:

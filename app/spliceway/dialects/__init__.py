@@ -17,6 +17,7 @@ needs, embeddings               what a request asks of its answer
 pins, tags, response_store      state that one provider holds, and how we know which
 emulation, stops                what we do for a target that cannot: forced tools, schemas, stop sequences
 turn_order, counting            late system messages, and an estimate of tokens
+conversation                    the key that keeps a conversation on one member of a pool
 search                          hosted web search
 finish, think                   finish reasons, and `<think>` blocks, in any API
 values                          helpers for JSON of any shape

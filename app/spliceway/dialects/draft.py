@@ -83,6 +83,11 @@ class Draft:
         return self.target.preset not in (None, self.chain.requested.preset) and not self.same_family
 
     @property
+    def may_name_foreign_files(self) -> bool:
+        """Whether the history must be searched for them. A pool's member is sent the client's own request too."""
+        return not self.own_request or (not self.holds_state and b'"file_id"' in self.request.body)
+
+    @property
     def same_family(self) -> bool:
         """The model that was asked for, or one of its kind, at whichever host."""
         return self.quirks.family is not None and self.quirks.family == self.chain.requested.quirks.family
@@ -148,7 +153,7 @@ class Draft:
 
     def object_to(self, reason: str) -> None:
         """Rule the target out, unless this is the client's own request: what we know of a vendor can be out of date."""
-        if not self.own_request:
+        if not (self.own_request and self.holds_state):
             unfit(reason)
 
     def unseal(self, text: object) -> Seal | None:
@@ -162,7 +167,11 @@ class Draft:
     def owns(self, text: object) -> bool:
         """Whether an untagged signature may go to this target."""
         untagged = isinstance(text, str) and text != "" and not text.startswith(tags.SEAL_MARK)
-        return untagged and (self.holds_state or self.same_family) and "history" not in self.without
+        return (
+            untagged
+            and (self.holds_state or (self.same_family and self.chain.state_holder in self.target.kin))
+            and "history" not in self.without
+        )
 
 
 def unfit(reason: str) -> NoReturn:

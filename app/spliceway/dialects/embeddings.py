@@ -9,7 +9,12 @@ EMBEDDINGS = "/embeddings"
 
 def same_model(one: Target, other: Target) -> bool:
     """Hosts put their own prefixes on a model's name, as in `openai/text-embedding-3-small`."""
-    return one.model.rpartition("/")[2].lower() == other.model.rpartition("/")[2].lower()
+    return not _names(one).isdisjoint(_names(other))
+
+
+def _names(target: Target) -> set[str]:
+    """A deployment is also known by what it is `like`."""
+    return {name.rpartition("/")[2].lower() for name in (target.model, *(target.known_as or ())[1:])}
 
 
 def is_embedding_model(target: Target) -> bool:

@@ -31,6 +31,8 @@ class Request:
     headers: dict[str, str]
     """The client's headers that may go upstream, in lower case."""
     query: str = ""
+    client: str = ""
+    """The name of its key under `clients`, if it has one."""
     parsed: Prompt | None = None
 
     def prompt(self) -> Prompt:

@@ -19,6 +19,11 @@ class StoredItem(NamedTuple):
 Entry = StoredItem | tuple[str, str]
 
 
+def item_key(client: str, id: str) -> str:
+    """Each client has items of its own. No client's name holds a space."""
+    return f"{client} {id}"
+
+
 class ResponseStore:
     """A response's id goes out before its answer does, so a later splice can make the id's tag untrue.
 
@@ -30,6 +35,7 @@ class ResponseStore:
         self.responses: OrderedDict[str, tuple[str, str]] = OrderedDict()
         """A response or item id as clients know it, to its holder ("" for none) and its id there."""
         self.items: OrderedDict[str, StoredItem] = OrderedDict()
+        """By `item_key`."""
         self._listener: Callable[[str, Entry], None] | None = None
         self._item_bytes = 0
 

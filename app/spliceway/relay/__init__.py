@@ -7,6 +7,7 @@ race            runs a second attempt beside a slow one
 silence         counts a hung target's silence against it, and probes such a target
 planner         the request to send to each target
 windows         passes over a fallback whose context window is too small
+rehearsal       breaks calls on purpose
 refusals        asks again without what a target refused, and remembers that
 journal         the record of every attempt
 attempt         one call to one target

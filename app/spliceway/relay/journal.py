@@ -50,6 +50,10 @@ class Journal:
         attempt.fail(failure, recordable(failure.code, self._secrets, self._prompt))
         self.failures.append((attempt.target, structs.replace(failure, headers=headers, bypassed=bypassed)))
 
+    def failed_on_purpose(self, target: Target, failure: Failure) -> None:
+        self.record.attempts.append(attempt := AttemptRecord(target, now := monotonic(), now))
+        self.failed(attempt, failure, {}, bypassed=True)
+
     def unfit(self, target: Target, failure: Failure) -> None:
         self.failures.append((target, failure))
         self.skipped(target, failure.reason, failure.kind)

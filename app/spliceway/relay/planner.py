@@ -44,15 +44,15 @@ class RequestPlanner:
         try:
             if transcript.begun:
                 request, rest, splice = self._go_on(target, without)
-            call = fit(request, target, self._chain, self._store, rest, without, ceiling)
-            own = target is self._chain.requested and call.dialect is request.dialect and not splice
+            call = fit(request, target, self._chain.seen_from(target), self._store, rest, without, ceiling)
+            own = self._chain.is_asked_for(target) and call.dialect is request.dialect and not splice
             return Plan(call, splice, not own and self._splits_think(target))
         except Fault as fault:
             if fault.failure.refused == "prefill" and "prefill" not in without:
                 return self.plan(target, without | {"prefill"}, ceiling)
             raise
         except ApiError as error:
-            if (target is self._chain.requested and not transcript.begun) or (transcript.begun and not splice):
+            if (self._chain.is_asked_for(target) and not transcript.begun) or (transcript.begun and not splice):
                 raise
             # The requested model may have found nothing wrong with it, and a later target may not either.
             raise Fault(Failure(Kind.UNFIT, "the request cannot be rewritten for it", message=error.message)) from None
@@ -89,7 +89,7 @@ class RequestPlanner:
         """For any call but the client's own, relayed request."""
         if self._transcript.begun:
             return not think.is_inside(self._transcript.text)
-        if target is not self._chain.requested:
+        if not self._chain.is_asked_for(target):
             return True
         # A client that chose this model, and asked for neither reasoning nor JSON, may be reading the tags itself.
         prompt = self._request.prompt()

@@ -15,6 +15,7 @@ from spliceway.dialects import sse
 from spliceway.dialects.frames import LIVE, Ending, Frame, Usage
 from spliceway.dialects.needs import prompt_tokens
 from spliceway.dialects.request import Request
+from spliceway.relay import rehearsal
 from spliceway.relay.attempt import Attempt
 from spliceway.relay.client import Client, ReplyHead
 from spliceway.relay.journal import Journal
@@ -54,7 +55,7 @@ class Processor:
             try:
                 if not await self._open_reply(attempt):
                     if attempt.ending is None:
-                        await attempt.run(self._send)
+                        await attempt.run(self._sender(attempt))
                     await self._finish(attempt)
             except Fault as fault:
                 scheduler.failed(attempt, fault.failure)
@@ -110,6 +111,12 @@ class Processor:
         if previous and previous is not attempt:
             await client.send(sse.comment(f"spliceway: spliced {previous.target.name} -> {attempt.target.name}"))
         return False
+
+    def _sender(self, attempt: Attempt) -> rehearsal.Send:
+        after = self._scheduler.cut_after
+        if after is None or self._journal.failures or not attempt.target.rehearse:
+            return self._send
+        return rehearsal.cutting(self._send, after, attempt, self._transcript, self._scheduler)
 
     def _send(self, frames: list[Frame]) -> Awaitable[None]:
         if len(frames) == 1:

@@ -8,7 +8,7 @@ from time import monotonic
 
 from spliceway.config.target import Chain, Target
 from spliceway.dialects.request import Request
-from spliceway.relay import refusals, silence, timeouts, windows
+from spliceway.relay import refusals, rehearsal, silence, timeouts, windows
 from spliceway.relay.attempt import Attempt
 from spliceway.relay.deadlines import Limit
 from spliceway.relay.ending import UNCONFIRMED
@@ -41,6 +41,9 @@ class Scheduler:
         self._cursor = ChainCursor(chain, services.health, request.dialect.health_path, request.body)
         self._race: Race[Attempt] | None = None
 
+    cut_after: int | None = None
+    """A rehearsal will cut the first attempt after so many characters."""
+
     async def open(self) -> Attempt | None:
         """None when there is nothing left to try."""
         race = self._race = Race(self._lane)
@@ -67,7 +70,10 @@ class Scheduler:
         if not bypassed:
             # A safety stop is about what is being written, so it counts also when we had asked for the rest.
             as_asked = not attempt.record.splice or failure.kind is Kind.CONTENT_FILTER
-            own_request = turn.target is self._chain.requested and as_asked
+            own_request = self._chain.is_asked_for(turn.target) and as_asked
+            if failure.kind is Kind.AUTH and any(target in self._chain.members for target, _ in cursor.left(now)):
+                # One member's key says nothing of the next one's.
+                own_request = False
             waited = attempt.deadlines.silent_for(now)
             cursor.failed(turn, failure, now, own_request=own_request, jitter=random.random(), silence=waited)
         self._journal.failed(attempt.record, failure, attempt.headers, bypassed=bypassed)
@@ -91,6 +97,9 @@ class Scheduler:
     def _get_past(self, attempt: Attempt, failure: Failure, now: float) -> bool:
         """Arrange to ask the same target in another way, or with another key, if that could help."""
         turn, cursor = attempt.turn, self._cursor
+        if failure.kind is Kind.REHEARSAL:
+            cursor.defer(turn)
+            return True
         if failure.kind is Kind.SEAM and attempt.record.splice in ("prefill", "instruction"):
             # A prefill that does not join may just have been ignored. Otherwise another target is the better hope.
             ignored = attempt.record.splice == "prefill" and failure is not UNCONFIRMED
@@ -134,6 +143,8 @@ class Scheduler:
         while turn := self._cursor.next(monotonic()):
             try:
                 plan = await self._plan(turn)
+                if plan and turn.target.rehearse and await self._fails_on_purpose(turn):
+                    continue
                 attempt = self._begin(turn, plan) if plan else None
                 if attempt and await self._has_output(attempt):
                     return attempt
@@ -154,7 +165,7 @@ class Scheduler:
             if turn.on_budget and not self._cursor.within_budget(turn, monotonic()):
                 self._journal.skipped(turn.target, "its retry budget is spent")
                 return None
-            if turn.target is not self._chain.requested and (why := await self._too_small(turn.target)):
+            if not self._chain.is_asked_for(turn.target) and (why := await self._too_small(turn.target)):
                 raise Fault.of(Kind.UNFIT, why)
             if turn.health.lessons.any_refusals:
                 self._cursor.expect(turn, *refusals.recall(turn, self._request, monotonic()))
@@ -169,6 +180,16 @@ class Scheduler:
         except asyncio.CancelledError:
             self._cursor.again(turn)
             raise
+
+    async def _fails_on_purpose(self, turn: Try) -> bool:
+        if self._journal.failures or self.running:
+            return False
+        act, self.cut_after = rehearsal.roll(turn.target, self._request)
+        if act != "fail" or await self.standby() is not Standby.READY:
+            return False
+        self._journal.failed_on_purpose(turn.target, rehearsal.FAILED)
+        self._cursor.defer(turn)
+        return True
 
     async def _too_small(self, target: Target) -> str:
         return await windows.too_small(target, self._request, self._chain, self._journal.failures, self._services)

@@ -175,6 +175,10 @@ class ChainCursor:
         turn.renewed = True
         self._again.append(turn)
 
+    def defer(self, turn: Try) -> None:
+        """Ask this target again if no other answers."""
+        self._deferred.append(turn)
+
     def stop(self) -> None:
         self.stopped = True
 

@@ -24,6 +24,8 @@ class Kind(StrEnum):
     INVALID_REQUEST = "invalid_request"
     CREDENTIAL = "credential"
     """A token or key could not be had, so the target was not called."""
+    REHEARSAL = "rehearsal"
+    """The proxy broke the call on purpose."""
     PROXY = "proxy_error"
     """The proxy's own trouble: a bug, a stall, or a lack of memory or file descriptors."""
     UNFIT = "unfit"

@@ -1,51 +1,101 @@
-"""Who may ask. With keys, whoever has one. Without, any program that reaches the port, but no web page."""
+"""Who may ask. With keys, whoever has one. Without, any program that reaches the port, but no unlisted web page."""
 
 import binascii
 import hashlib
-import hmac
 import ipaddress
 import re
 from base64 import b64decode
 from contextlib import suppress
 from functools import lru_cache
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from spliceway.config.names import matches
+from spliceway.config.schema import File
 from spliceway.config.settings import Settings
+from spliceway.config.target import Chain
 from spliceway.errors import ConfigError
 from spliceway.routing.failure import ApiError
 
 _KEY_HEADERS = (b"x-spliceway-key", b"x-api-key", b"api-key")
 
 
+class Caller(NamedTuple):
+    name: str = ""
+    """Empty unless its key is one of `clients`."""
+    models: tuple[str, ...] | None = None
+    """Names and patterns. None allows all."""
+
+    def may_use(self, name: str, chain: Chain | None = None) -> bool:
+        """A name is allowed as it is written, or by the targets that it stands for."""
+        if self.models is None:
+            return True
+        ways = [[name], [target.name for target in chain.members or (chain.requested,)]] if chain else [[name]]
+        return any(all(any(matches(model, each) for model in self.models) for each in names) for names in ways)
+
+    def refusal(self, name: str) -> ApiError:
+        allowed = f"It may use: {', '.join(self.models)}." if self.models else "It can only read /status and /metrics."
+        message = f"The client {self.name} may not use {name[:256]!r}. {allowed}"
+        return ApiError(403, message, "model_not_allowed", param="model")
+
+
+ANYONE = Caller()
+
+
 class Access:
-    def __init__(self, settings: Settings) -> None:
-        self._digests = [_digest(key.encode()) for key in _keys(settings)]
+    """Raises ConfigError."""
+
+    def __init__(self, settings: Settings, file: File) -> None:
+        self._settings, self._unnamed = settings, _keys(settings)
         self._hosts = frozenset({"localhost", *settings.allowed_hosts.lower().replace(",", " ").split()})
-        if not (self._digests or settings.allow_unauthenticated or _is_loopback(settings.host)):
+        self.use(file)
+
+    def use(self, file: File) -> None:
+        """Take the clients and origins of a new config."""
+        settings = self._settings
+        # Looked up by digest, so that the time taken says nothing of any key.
+        callers = {_digest(key.encode()): ANYONE for key in self._unnamed}
+        callers |= {
+            _digest(each.key.strip().encode()): Caller(name, tuple(each.models)) for name, each in file.clients.items()
+        }
+        if not (callers or settings.allow_unauthenticated or _is_loopback(settings.host)):
             raise ConfigError(
                 f"Refusing to listen on {settings.host} without client keys: anyone who reaches the port could spend "
-                "your credit. Set SPLICEWAY_API_KEYS, or pass --allow-unauthenticated "
+                "your credit. Set SPLICEWAY_API_KEYS, list `clients` in the config, or pass --allow-unauthenticated "
                 "(SPLICEWAY_ALLOW_UNAUTHENTICATED=true)."
             )
+        self._callers = callers
+        self.origins = frozenset(origin.lower().rstrip("/").encode() for origin in file.cors)
+
+    @property
+    def has_keys(self) -> bool:
+        return bool(self._callers)
 
     def is_client_key(self, key: bytes) -> bool:
-        offered = _digest(key)
-        return sum(hmac.compare_digest(offered, digest) for digest in self._digests) > 0
+        return _digest(key) in self._callers
 
-    def check(self, method: str, received: dict[bytes, bytes]) -> None:
-        if self._digests:
-            offered = (*map(received.get, _KEY_HEADERS), _credential(method, received.get(b"authorization", b"")))
-            if not any(self.is_client_key(key) for key in offered if key):
-                message = "Send one of this proxy's client keys, as Bearer, x-api-key or x-spliceway-key."
-                raise ApiError(401, message, "invalid_api_key")
-            return
-        host, origin = received.get(b"host", b"localhost"), received.get(b"origin")
-        if not _is_own(host, self._hosts):
+    def check(self, method: str, received: dict[bytes, bytes]) -> Caller:
+        """Raises ApiError."""
+        origin = received.get(b"origin")
+        if self._callers and method != "OPTIONS":
+            for key in (*map(received.get, _KEY_HEADERS), _credential(method, received.get(b"authorization", b""))):
+                if key and (caller := self._callers.get(_digest(key))):
+                    return caller
+        if self._callers and (method != "OPTIONS" or origin is None):
+            message = "Send one of this proxy's client keys, as Bearer, x-api-key or x-spliceway-key."
+            raise ApiError(
+                401, message + " In a browser's login, the key is the password." * (method == "GET"), "invalid_api_key"
+            )
+        host = received.get(b"host", b"localhost")
+        if not self._callers and not _is_own(host, self._hosts):
             # A page can point its own name at 127.0.0.1, and then counts as the same origin.
             message = "This Host is not allowed. Add it to SPLICEWAY_ALLOWED_HOSTS, or set SPLICEWAY_API_KEYS."
             raise ApiError(403, message, "foreign_host")
-        if origin is not None and origin.partition(b"://")[2] != host:
-            raise ApiError(403, "A web page may not use this proxy unless SPLICEWAY_API_KEYS is set.", "foreign_origin")
+        if origin is not None and origin not in self.origins and (self._callers or origin.partition(b"://")[2] != host):
+            raise ApiError(
+                403, "A web page may use this proxy only if its origin is listed under `cors`.", "foreign_origin"
+            )
+        return ANYONE
 
 
 def _keys(settings: Settings) -> list[str]:
@@ -62,7 +112,6 @@ def _keys(settings: Settings) -> list[str]:
 
 
 def _digest(key: bytes) -> bytes:
-    """Comparing digests keeps a key's length from showing in the time taken."""
     return hashlib.sha256(key).digest()
 
 

@@ -10,9 +10,10 @@ from spliceway import wire
 from spliceway.dialects.dialect import ClientDialect, openai_error
 from spliceway.dialects.registry import ENDPOINTS
 from spliceway.routing.failure import ApiError
-from spliceway.server import headers, pages
+from spliceway.server import cors, headers, pages
 from spliceway.server.access import Access
 from spliceway.server.asgi_client import closing
+from spliceway.server.chains import allowed_chain
 from spliceway.server.gateway import Gateway
 from spliceway.telemetry.hub import Telemetry
 
@@ -58,9 +59,13 @@ class App(FastAPI):
         """Not a coroutine itself, for the same reason."""
         path, send = scope["path"], closing(send) if self.draining else send
         received = scope[headers.RECEIVED] = dict(scope["headers"])
+        if self._access.origins and (origin := received.get(b"origin")) in self._access.origins:
+            send = cors.allowing(origin, send)
+            if scope["method"] == "OPTIONS":
+                return cors.preflight(received)(scope, receive, send)
         try:
             if path not in PROBES:
-                self._access.check(scope["method"], received)
+                scope[headers.CALLER] = self._access.check(scope["method"], received)
         except ApiError as error:
             # Any path but our own could hold a secret.
             self._gateway.turned_away(f"/v1{MODEL_PATHS[path].path}" if path in MODEL_PATHS else "(other)", error)
@@ -80,14 +85,20 @@ class App(FastAPI):
         return _json({"status": "stopping"}, 503) if self.draining else _json({"status": "ok"})
 
     async def _models(self, request: Request) -> Response:
-        names = self._gateway.catalog.names
+        catalog, caller = self._gateway.catalog, request.scope[headers.CALLER]
+        names = {
+            name: target
+            for name, target in catalog.names.items()
+            if caller.models is None or caller.may_use(name, catalog.chain(name))
+        }
         page = {"has_more": False, "first_id": next(iter(names), None), "last_id": next(reversed(names), None)}
         return _json({"object": "list", "data": [_describe(name, target) for name, target in names.items()], **page})
 
     async def _model(self, request: Request) -> Response:
         name = request.path_params["id"]
         try:
-            return _json(_describe(name, self._gateway.catalog.chain(name).requested.name))
+            chain = allowed_chain(self._gateway.catalog, request.scope[headers.CALLER], name)
+            return _json(_describe(name, chain.requested.name))
         except ApiError as error:
             return _error(request.url.path, error)
 

@@ -13,7 +13,7 @@ import msgspec
 from redis.asyncio import Redis
 from redis.exceptions import RedisError
 
-from spliceway.dialects.response_store import Entry, StoredItem
+from spliceway.dialects.response_store import Entry, StoredItem, item_key
 from spliceway.relay.services import Services
 from spliceway.routing.breaker import Breaker
 from spliceway.telemetry.hub import Telemetry
@@ -74,19 +74,21 @@ class Cluster:
         finally:
             await self._redis.aclose()
 
-    async def recall(self, ids: list[str]) -> None:
+    async def recall(self, ids: list[str], client: str) -> None:
         store = self._services.store
-        unknown = [id for id in ids if id not in store.items and id not in store.responses and id.isascii()]
+        unknown = [id for id in ids if item_key(client, id) not in store.items and id.isascii()]
         if not unknown or not self._connected:
             return
         with suppress(RedisError, OSError, ValueError):
             async with asyncio.timeout(RECALL_SECONDS):
-                values = await self._redis.mget([prefix + id for id in unknown for prefix in (RESPONSE_KEY, ITEM_KEY)])
+                values = await self._redis.mget(
+                    [key for id in unknown for key in (RESPONSE_KEY + id, ITEM_KEY + item_key(client, id))]
+                )
             for id, response, item in zip(unknown, values[::2], values[1::2], strict=True):
                 if response:
                     store.correct(id, *msgspec.msgpack.decode(response, type=tuple[str, str]), announce=False)
                 if item:
-                    store.keep(id, msgspec.msgpack.decode(item, type=StoredItem), announce=False)
+                    store.keep(item_key(client, id), msgspec.msgpack.decode(item, type=StoredItem), announce=False)
 
     async def _exchange(self) -> None:
         async with self._redis.pubsub(ignore_subscribe_messages=True) as subscription:

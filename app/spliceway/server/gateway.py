@@ -12,8 +12,6 @@ from starlette.types import Receive, Scope, Send
 
 from spliceway import wire
 from spliceway.config.catalog import Catalog
-from spliceway.config.providers import SHORTEST_SECRET
-from spliceway.config.target import Chain
 from spliceway.dialects.dialect import ClientDialect
 from spliceway.dialects.request import Request
 from spliceway.relay.journal import Journal
@@ -22,11 +20,10 @@ from spliceway.relay.processor import Processor
 from spliceway.relay.services import Services
 from spliceway.routing.failure import ApiError
 from spliceway.routing.policy import REFUSALS
-from spliceway.routing.verdict import redact
 from spliceway.server import headers, request_body
 from spliceway.server.access import Access
 from spliceway.server.asgi_client import AsgiClient, Left
-from spliceway.server.logins import with_login
+from spliceway.server.chains import chain_for
 from spliceway.telemetry.record import Ended, Record
 
 COUNT_SECONDS = 3
@@ -41,18 +38,20 @@ class Gateway:
         self.running: set[AsgiClient] = set()
         self._services, self._limits, self._finished = services, services.limits, finished
         self._body_bytes, self._ids = 0, _request_ids()
-        self._recall: Callable[[list[str]], Awaitable[None]] | None = None
+        self._recall: Callable[[list[str], str], Awaitable[None]] | None = None
 
-    def recall_with(self, recall: Callable[[list[str]], Awaitable[None]]) -> None:
+    def recall_with(self, recall: Callable[[list[str], str], Awaitable[None]]) -> None:
         """It brings what other replicas know of these responses and items into this one's store."""
         self._recall = recall
 
     def use(self, catalog: Catalog) -> None:
-        """A running request keeps the config that it started with."""
+        """A running request keeps the config that it started with. Raises ConfigError."""
+        self._access.use(catalog.file)
         self.catalog = catalog
 
     async def handle(self, path: str, dialect: ClientDialect, scope: Scope, receive: Receive, send: Send) -> None:
-        record, received = Record(next(self._ids), path, monotonic()), scope[headers.RECEIVED]
+        received, caller = scope[headers.RECEIVED], scope[headers.CALLER]
+        record = Record(next(self._ids), path, monotonic(), client=caller.name)
         client = AsgiClient(receive, send, record)
         size, processor = 0, None
         outcome: Ended = "failed"
@@ -81,10 +80,12 @@ class Gateway:
                 request = dialect.read(record.id, body, passed, content_type)
             if scope["query_string"]:
                 request = replace(request, query=headers.query_for_upstream(scope["query_string"]))
+            if caller.name:
+                request = replace(request, client=caller.name)
             if self._recall:
-                await self._recall(dialect.stored_ids(request))
+                await self._recall(dialect.stored_ids(request), caller.name)
             catalog = self.catalog
-            chain, secrets = self._chain(request, catalog, received, record)
+            chain, secrets = chain_for(request, received, caller, catalog, self._access, record)
             processor = Processor(self._services, request, chain, client, Journal(record, secrets, body))
             if dialect.estimator:
                 await _answer_or_estimate(processor, request, client, record)
@@ -110,25 +111,6 @@ class Gateway:
         record = Record(next(self._ids), path, monotonic())
         record.end(record.started, "rejected", error.status, error.code)
         self._finished(record)
-
-    def _chain(
-        self, request: Request, catalog: Catalog, received: dict[bytes, bytes], record: Record
-    ) -> tuple[Chain, tuple[str, ...]]:
-        """The request's chain, and every secret that an upstream's error could quote."""
-        header, secrets = received.get(b"x-spliceway-fallback"), catalog.secrets
-        try:
-            chain = catalog.chain(
-                request.model, None if header is None else header.decode(errors="replace"), request.dialect.family
-            )
-        except ApiError:
-            record.ask_in_vain(redact(request.model, secrets))
-            raise
-        record.ask(chain.requested, stream=request.stream, traceparent=request.headers.get("traceparent"))
-        if chain.requested.takes_login:
-            added = chain.requested.provider not in catalog.file.provider
-            chain, own = with_login(chain, request.dialect, received, self._access, own_api_only=added)
-            secrets += tuple(secret for secret in own if len(secret) >= SHORTEST_SECRET)
-        return chain, secrets
 
     def _check_head(self, received: dict[bytes, bytes]) -> bytes | None:
         """Returns the body's encoding, if it is compressed."""

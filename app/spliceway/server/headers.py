@@ -14,6 +14,7 @@ Headers = list[tuple[bytes, bytes]]
 
 RECEIVED = "spliceway.headers"
 """The key under which the app leaves a request's headers in its ASGI scope, as a dict."""
+CALLER = "spliceway.caller"
 REQUEST_ID = b"x-spliceway-request-id"
 _UPSTREAM = re.compile(
     rb"user-agent|traceparent|tracestate|originator|http-referer|x-title|(x-)?(client-)?request-id"

@@ -57,10 +57,9 @@ def with_login(
             return target
         return replace(target, credentials=(login,), caller=caller, base_url=_base_url(target, headers))
 
-    own = {target: signed_in(target) for target in (asked, *chain.targets)}
-    return replace(chain, requested=own[asked], targets=tuple(map(own.__getitem__, chain.targets))), (
-        *secrets.values(),
-    )
+    own = {target: signed_in(target) for target in (asked, *chain.targets, *chain.members)}
+    targets, members = (tuple(own[target] for target in each) for each in (chain.targets, chain.members))
+    return replace(chain, requested=own[asked], targets=targets, members=members), (*secrets.values(),)
 
 
 def _may_go_to(secret: str, target: Target) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from spliceway.config.source import Source
+from spliceway.config.source import ConfigSource
 from spliceway.errors import ConfigError
 from spliceway.server.gateway import Gateway
 from spliceway.telemetry.hub import Telemetry
@@ -14,7 +14,7 @@ POLL_SECONDS = 0.4
 
 
 class Reloader:
-    def __init__(self, path: Path, source: Source, gateway: Gateway, telemetry: Telemetry) -> None:
+    def __init__(self, path: Path, source: ConfigSource, gateway: Gateway, telemetry: Telemetry) -> None:
         self._asked = asyncio.Event()
         self._path, self._source, self._gateway, self._telemetry = path, source, gateway, telemetry
         self._awaited: Iterable[Path] = ()

@@ -72,6 +72,8 @@ class _LimitedProtocol(HttpToolsProtocol):
         self._declined = b"\r\n".join([start, *lines, b"", b""]), stopped.args[0]
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        # The option for this would also change the logger, which may be another program's.
+        self.access_log = False
         super().connection_made(cast(asyncio.Transport, _JoiningTransport(transport)))
         self.waiting[self.transport] = monotonic()
 
@@ -110,8 +112,6 @@ class HttpServer(uvicorn.Server):
             interface="asgi3",
             lifespan="off",
             log_config=None,
-            log_level="warning",
-            access_log=False,
             proxy_headers=False,
             server_header=False,
             backlog=BACKLOG,

@@ -39,10 +39,12 @@ class Telemetry:
         self._waiting: list[Record] = []
         self._listeners: list[Callable[[Report], None]] = []
         self._bridge = libraries.Bridge(self.event)
-        logging.root.addHandler(self._bridge)
         health.listen(self._breaker_changed)
         self._tracer = self._start_tracer() if _traces_wanted() else None
         self.tracing = self._tracer is not None
+
+    def take_over_logging(self) -> None:
+        logging.root.addHandler(self._bridge)
 
     def trace_attempt(self, record: Record, attempt: AttemptRecord) -> dict[str, str]:
         """Starts the attempt's span, and returns the headers that make the upstream's work its child."""

@@ -80,9 +80,18 @@ def _value(value: object) -> object:
 
 def _request(entry: Report) -> str:
     route = entry.model if entry.served_by in (None, entry.model) else f"{entry.model} -> {entry.served_by}"
-    head = (entry.message, route, entry.path, entry.status, entry.code, f"{entry.duration_ms} ms", entry.id)
+    head = (
+        entry.message,
+        route,
+        entry.path,
+        entry.status,
+        entry.code,
+        f"{entry.duration_ms} ms",
+        entry.client,
+        entry.id,
+    )
     lines = ["  ".join(str(part) for part in head if part)]
-    if entry.level != "info" or any(attempt.notes or attempt.hedge for attempt in entry.attempts):
+    if entry.level != "info" or entry.rehearsal or any(attempt.notes or attempt.hedge for attempt in entry.attempts):
         lines += (f"{number}. {_attempt(attempt)}" for number, attempt in enumerate(entry.attempts, 1))
     return "\n".join(lines)
 

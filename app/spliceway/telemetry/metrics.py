@@ -68,6 +68,10 @@ class Metrics:
         self.requests = Counter("requests", "Requests, by the model asked for.", "model", "outcome")
         self.rejections = Counter("rejections", "Requests that the proxy itself turned away.", "code")
         self.fallbacks = Counter("fallbacks", "Requests that a fallback answered.", "model", "target")
+        self.clients = Counter("client_requests", "Requests, by named client.", "client", "outcome")
+        self.rehearsals = Counter(
+            "rehearsals", "Calls broken on purpose, and if another took over.", "model", "outcome"
+        )
         self.attempts = Counter("attempts", "Attempts, with the kind of each failure.", "target", "outcome", "kind")
         self.refusals = Counter("fallback_refusals", "Times that a fallback refused when it was needed.", "target")
         self.splices = Counter("splices", "Attempts to continue a cut answer.", "target", "outcome")
@@ -83,29 +87,33 @@ class Metrics:
         self.requests.values[model, entry.outcome] += 1
         if entry.outcome == "ok":
             self.duration.observe(model, entry.duration_ms)
-            if entry.served_by and entry.served_by != entry.model:
+            if entry.by_fallback and not entry.rehearsal:
                 self.fallbacks.values[model, writer] += 1
         elif entry.outcome == "rejected":
             self.rejections.values[entry.code or "",] += 1
+        if entry.client:
+            self.clients.values[entry.client, entry.outcome] += 1
+        if entry.rehearsal:
+            self.rehearsals.values[model, "held" if entry.outcome == "ok" and writer != model else "not_held"] += 1
         if entry.stream and entry.first_output_ms is not None:
             self.first_token.observe(model, entry.first_output_ms)
         for index, attempt in enumerate(entry.attempts):
-            if attempt.target == entry.model:
-                self._add_attempt(attempt, model, "primary", entry.stream)
-            else:
-                self._add_attempt(attempt, label(record.attempts[index].target), "fallback", entry.stream)
+            self._add_attempt(
+                attempt, model if attempt.target == entry.model else label(record.attempts[index].target), entry
+            )
 
-    def _add_attempt(self, attempt: AttemptReport, target: str, role: str, stream: bool) -> None:
+    def _add_attempt(self, attempt: AttemptReport, target: str, entry: Report) -> None:
+        """What alerts read leaves rehearsals out."""
         self.attempts.values[target, attempt.outcome, attempt.kind or ""] += 1
-        if stream and attempt.first_output_ms is not None:
+        if entry.stream and attempt.first_output_ms is not None:
             self.target_first_token.observe(target, attempt.first_output_ms)
-        if attempt.unusable:
+        if attempt.unusable and not entry.rehearsal:
             self.refusals.values[target,] += 1
-        if attempt.splice and attempt.outcome != "skipped":
+        if attempt.splice and attempt.outcome != "skipped" and not entry.rehearsal:
             outcome = "rejected" if attempt.kind is Kind.SEAM else attempt.outcome
             self.splices.values[target, "completed" if outcome == "ok" else outcome] += 1
         if tokens := attempt.tokens:
-            values = self.tokens.values
+            values, role = self.tokens.values, "fallback" if attempt.fallback else "primary"
             values[target, role, "input"] += tokens.input
             values[target, role, "output"] += tokens.output
             if tokens.cache_read or tokens.cache_write:
@@ -118,13 +126,13 @@ class Metrics:
             self.events.declare(level)
         roles = set()
         for chain in chains.values():
-            model = label(chain.requested)
-            fallbacks = [label(target) for target in chain.targets if target is not chain.requested]
-            roles |= {(model, "primary"), *((target, "fallback") for target in fallbacks)}
-            for outcome in get_args(Outcome):
-                self.requests.declare(model, outcome)
-            for target in fallbacks:
-                self.fallbacks.declare(model, target)
+            fallbacks = [label(target) for target in chain.targets if not chain.is_asked_for(target)]
+            for model in map(label, chain.members or (chain.requested,)):
+                roles |= {(model, "primary"), *((target, "fallback") for target in fallbacks)}
+                for outcome in get_args(Outcome):
+                    self.requests.declare(model, outcome)
+                for target in fallbacks:
+                    self.fallbacks.declare(model, target)
         for target, role in sorted(roles):
             self.refusals.declare(target)
             self.cooldowns.declare(target)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from spliceway.config.target import Target
+from spliceway.config.target import Chain, Target
 from spliceway.dialects.frames import Usage
 from spliceway.routing.failure import Failure, Kind
 
@@ -69,6 +69,7 @@ class Record(Struct):
     started: float
     ended: float = 0.0
     first_output: float | None = None
+    chain: Chain | None = None
     requested: Target | None = None
     """None if the request was refused before its model was known."""
     unknown_model: str | None = None
@@ -84,11 +85,18 @@ class Record(Struct):
     traceparent: str | None = None
     """The client's header, unchecked."""
     attempts: list[AttemptRecord] = field(default_factory=list)
+    client: str = ""
     span: object = None
     """For the tracer's own use."""
 
-    def ask(self, requested: Target, *, stream: bool, traceparent: str | None) -> None:
-        self.requested, self.stream, self.traceparent = requested, stream, traceparent
+    def ask(self, chain: Chain, *, stream: bool, traceparent: str | None) -> None:
+        self.chain, self.requested, self.stream, self.traceparent = chain, chain.requested, stream, traceparent
+
+    def is_fallback(self, target: Target) -> bool:
+        """A pool's other members are not."""
+        if self.requested is None or target.name == self.requested.name:
+            return False
+        return not (self.chain and any(target.name == member.name for member in self.chain.members))
 
     def ask_in_vain(self, name: str) -> None:
         self.unknown_model = name

@@ -17,8 +17,6 @@ Outcome = Literal["ok", "failed", "refused", "rejected", "client_left", "shutdow
 
 MAX_TEXT = 300
 MAX_TOKENS = 10**9
-_MISCONFIGURED = REFUSALS - {Kind.CONTEXT_OVERFLOW}
-"""A window that is too small for one prompt is nothing to fix."""
 _CLIENT_FAULTS = REFUSALS - {Kind.AUTH}
 
 
@@ -49,6 +47,8 @@ class AttemptReport(Struct, omit_defaults=True, gc=False):
     tokens: Tokens | None = None
     notes: list[str] | None = None
     upstream_id: str | None = None
+    fallback: bool = False
+    """Its target is not the model that was asked for, nor of that model's pool."""
     unusable: bool = False
     """It was needed as a fallback or to continue an answer, and it refused. The client may never notice."""
 
@@ -68,6 +68,11 @@ class Report(Struct, omit_defaults=True, gc=False):
     model: str | None = None
     served_by: str | None = None
     code: str | None = None
+    client: str = ""
+    pool: str = ""
+    """The alias that was asked for, if `model` was chosen from a pool."""
+    by_fallback: bool = False
+    rehearsal: bool = False
     trace_id: str | None = None
 
 
@@ -107,8 +112,12 @@ def report(record: Record) -> Report:
         _name(record.requested.name) if record.requested else record.unknown_model and plain(record.unknown_model),
         _name(record.writer.name) if record.writer else None,
         record.code and plain(record.code),
+        record.client,
+        _name(record.chain.pool) if record.chain and record.chain.pool else "",
     )
     if record.outcome != "ok" or len(attempts) > 1 or entry.served_by != entry.model:
+        entry.by_fallback = record.writer is not None and record.is_fallback(record.writer)
+        entry.rehearsal = any(attempt.kind is Kind.REHEARSAL for attempt in attempts)
         _judge(entry)
     return entry
 
@@ -130,6 +139,7 @@ def _attempt(record: AttemptRecord, request: Record) -> AttemptReport:
         _tokens(record.usage) if record.usage else None,
         [plain(note) for note in record.notes] if record.notes else None,
         record.upstream_id,
+        record.target is not request.requested and request.is_fallback(record.target),
     )
 
 
@@ -152,18 +162,19 @@ def _judge(entry: Report) -> None:
     if entry.outcome == "failed" and _refused(entry):
         entry.outcome = "refused"
     else:
+        # Once the prompt has overflowed the model that was asked for, another window that is too small is no news.
+        overflowed = any(each.kind is Kind.CONTEXT_OVERFLOW and not each.fallback for each in entry.attempts)
+        alarming = REFUSALS - {Kind.CONTEXT_OVERFLOW} if overflowed else REFUSALS
         # A refusal that another key or a changed request got past is not the target's last word.
         for attempt in {attempt.target: attempt for attempt in entry.attempts}.values():
-            attempt.unusable = attempt.kind in _MISCONFIGURED and (
-                attempt.target != entry.model or bool(attempt.splice)
-            )
+            attempt.unusable = attempt.kind in alarming and (attempt.fallback or bool(attempt.splice))
     unusable = [f"{attempt.target} ({attempt.kind})" for attempt in entry.attempts if attempt.unusable]
-    troubled = any(attempt.outcome in ("failed", "skipped") for attempt in entry.attempts)
+    troubled = any(a.outcome in ("failed", "skipped") and a.kind is not Kind.REHEARSAL for a in entry.attempts)
     if unusable or entry.outcome == "failed":
         entry.level = "error"
     elif troubled or entry.outcome in ("rejected", "shutdown"):
         entry.level = "warning"
-    entry.message = _headline(entry)
+    entry.message = "rehearsal: " * entry.rehearsal + _headline(entry)
     if unusable:
         entry.message += f"; FALLBACK REFUSED: {', '.join(unusable)}"
 
@@ -171,15 +182,17 @@ def _judge(entry: Report) -> None:
 def _refused(entry: Report) -> bool:
     """It ended with the requested model turning down the client's own request, which is no outage."""
     last = next((attempt for attempt in reversed(entry.attempts) if attempt.outcome == "failed"), None)
-    return last is not None and last.target == entry.model and last.kind in _CLIENT_FAULTS and not last.splice
+    return last is not None and not last.fallback and last.kind in _CLIENT_FAULTS and not last.splice
 
 
 def _headline(entry: Report) -> str:
     match entry.outcome:
         case "ok" if any(attempt.splice and attempt.outcome == "ok" for attempt in entry.attempts):
             return "answered with a splice"
-        case "ok" if entry.served_by not in (None, entry.model):
+        case "ok" if entry.by_fallback:
             return "answered by a fallback"
+        case "ok" if entry.served_by not in (None, entry.model):
+            return "answered by another member"
         case "ok" if any(attempt.outcome == "failed" for attempt in entry.attempts):
             return "answered after a retry"
         case "ok":

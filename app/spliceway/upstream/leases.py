@@ -40,7 +40,7 @@ class Leased:
         self._name, self._fetch, self._apply = name, fetch, apply
         self._lease: Lease | None = None
         self._next_fetch = self._fetch_began = 0.0
-        self._fetching: Future[None] | None = None
+        self._fetching: Future[Lease | None] | None = None
         self._problem = ""
         self._renewals = deque([-math.inf], maxlen=MOST_RENEWALS)
 
@@ -51,11 +51,13 @@ class Leased:
             self._fetching.set_running_or_notify_cancel()
             # A daemon, because a library can block for minutes, and the process must still be able to stop.
             threading.Thread(target=self._run, args=(self._fetching,), name="credential", daemon=True).start()
-        lease = self._lease
-        if (lease is None or now >= lease.ends) and self._fetching and not self._fetching.done():
+        fetching = self._fetching if self._fetching and not self._fetching.done() else None
+        if ((lease := self._lease) is None or now >= lease.ends) and fetching:
             patience = request.extensions["timeout"]["connect"] - (now - self._fetch_began)
-            await asyncio.wait([asyncio.wrap_future(self._fetching)], timeout=max(0, patience))
-        if (lease := self._lease) is None or now >= lease.ends:
+            await asyncio.wait([asyncio.wrap_future(fetching)], timeout=max(0, patience))
+            # Not `self._lease`, which another request may have used and lost by now.
+            lease = fetching.result() if fetching.done() else None
+        if lease is None or now >= lease.ends:
             reason = f"no credential from {self._name}: {self._problem}"
             raise Fault(Failure(Kind.CREDENTIAL, reason, before_connecting=True))
         request.extensions[_LEASE] = lease
@@ -70,16 +72,17 @@ class Leased:
             self._lease, self._next_fetch = None, 0
         return True
 
-    def _run(self, done: Future[None]) -> None:
+    def _run(self, done: Future[Lease | None]) -> None:
         try:
             lease = self._fetch()
         except Exception as error:
             # A library's message can quote a token or a URL that holds one.
             self._problem = str(error) if isinstance(error, Unavailable) else type(error).__name__
             self._next_fetch = time.time() + AFTER_FAILURE_SECONDS
+            done.set_result(None)
         else:
             now, self._problem = time.time(), "it has already expired"
             self.secrets = tuple(filter(None, dict.fromkeys((*lease.secrets, *self.secrets))))[:16]
             self._next_fetch = max(lease.ends - min(AHEAD_SECONDS, (lease.ends - now) / 4), now + 0.1)
             self._lease = lease
-        done.set_result(None)
+            done.set_result(lease)

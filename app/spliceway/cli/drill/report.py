@@ -33,7 +33,7 @@ _REFUSED = "it refuses what it was sent; check `api` and `preset`, or adjust the
 
 def drill(settings: Settings, catalog: Catalog, named: dict[str, Chain]) -> bool:
     """True if every chain would hold."""
-    chains = {chain.requested.name: chain for chain in named.values()}
+    chains = {chain.pool or chain.requested.name: chain for chain in named.values()}
     targets = list({target.name: target for chain in chains.values() for target in chain.targets}.values())
     for target in list(targets):
         if is_pattern(target.model) or (target.takes_login and not target.has_key):
@@ -51,7 +51,7 @@ def drill(settings: Settings, catalog: Catalog, named: dict[str, Chain]) -> bool
         fetched = [secret for credential in result.target.credentials for secret in credential.secrets]
         for fix in _fixes(result):
             print("".join(c if c.isprintable() else " " for c in redact(fix, (*catalog.secrets, *fetched)))[:600])
-    fallbacks = {t.name: t for chain in chains.values() for t in chain.targets if t is not chain.requested}
+    fallbacks = {t.name: t for chain in chains.values() for t in chain.targets if not chain.is_asked_for(t)}
     for name, target in fallbacks.items():
         if not is_embedding_model(target) and (lines := abilities.describe(target)):
             print(f"\nAs a fallback, {name}:", *lines, sep="\n  ")

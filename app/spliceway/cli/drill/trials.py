@@ -96,7 +96,7 @@ def _one_shot(target: Target) -> Target:
         "health": policy.health.model_copy(update={"enabled": False}),
         "timeout": policy.timeout.model_copy(update={"last_resort": 0}),
     }
-    return replace(target, policy=policy.model_copy(update=changes))
+    return replace(target, rehearse=None, policy=policy.model_copy(update=changes))
 
 
 class _Nobody:

@@ -15,7 +15,7 @@ from spliceway.cli.run import agents, child
 from spliceway.cli.run.summary import Summary
 from spliceway.config.loading import Options
 from spliceway.config.settings import read_settings
-from spliceway.config.source import Source
+from spliceway.config.source import ConfigSource
 from spliceway.errors import ConfigError
 from spliceway.server.process import run_loop, tune
 from spliceway.server.run import Proxy
@@ -29,7 +29,7 @@ def run(program: list[str] | None = None, fallback: str | None = None, **flags: 
     own: dict[str, Any] = {"host": "127.0.0.1", "port": 0, "api_keys": None, "api_keys_file": None, "grace": 0}
     settings = read_settings(**flags, **own)
     names = None if fallback is None else [name.strip() for name in fallback.split(",") if name.strip()]
-    source = Source.of(settings, Options(names, for_agent=True))
+    source = ConfigSource.of(settings, Options(names, for_agent=True))
     agents.check_fallbacks(catalog := source.load(), command)
     if not any(len(chain.targets) > 1 for chain in catalog.chains(patterns=True).values()):
         print("spliceway: there is no fallback, so only retries protect it. Pass --fallback.", file=sys.stderr)

@@ -40,7 +40,7 @@ def check_fallbacks(catalog: Catalog, command: list[str]) -> None:
     """A fallback that lacks a key would otherwise show only when the agent's quota has run out."""
     variable = next((variable for agent, variable in _CALLS_AT.items() if _place_of(agent, command) is not None), None)
     for name in catalog.file.fallback if variable else ():
-        provider = catalog.providers[catalog.file.alias.get(name, name).partition("/")[0]]
+        provider = catalog.providers[catalog.targets_of(name)[0].partition("/")[0]]
         logins = provider.preset.logins
         if (
             provider.section.auth == "client"

@@ -20,7 +20,8 @@ _OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "
 
 
 def adapt(draft: Draft) -> None:
-    if draft.quirks.plain and draft.own_request and not (draft.rest or draft.without or draft.ceiling):
+    as_written = draft.own_request and not (draft.rest or draft.without or draft.ceiling)
+    if draft.quirks.plain and as_written and not draft.may_name_foreign_files:
         return
     if not draft.own_request and not draft.translated:
         _make_portable(draft)

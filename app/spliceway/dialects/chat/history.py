@@ -45,7 +45,7 @@ def fit_history(draft: Draft) -> None:
     quirks, other_vendor = draft.quirks, draft.other_vendor
     if other_vendor and not draft.translated:
         _make_portable(draft, history_of(draft))
-    if not draft.own_request:
+    if draft.may_name_foreign_files:
         _fit_content(draft, history_of(draft))
     if quirks.refuses_in_messages:
         _drop_refused(draft, history_of(draft))

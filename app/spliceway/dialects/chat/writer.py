@@ -147,7 +147,7 @@ class ChatWriter(Translator):
         reason = first.finish_reason
         # The model that was asked for may answer with a list of parts, but its client would not expect another to.
         flatten = isinstance(first.message and first.message.content, list)
-        flatten = flatten and self.source.target is not self.chain.requested
+        flatten = flatten and not self.chain.is_asked_for(self.source.target)
         renamed = not reason or (reason == "stop" and ending.finish == "tool_calls")
         if first.message and not first.delta and not renamed and not flatten:
             return body

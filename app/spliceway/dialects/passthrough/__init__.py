@@ -64,7 +64,7 @@ class Passthrough(ClientDialect):
         unfit("the request cannot be translated")
 
     def adapt(self, draft: Draft) -> None:
-        if self.path == EMBEDDINGS and not same_model(draft.target, draft.chain.requested):
+        if self.path == EMBEDDINGS and not same_model(draft.target, (*draft.chain.members, draft.chain.requested)[0]):
             unfit("vectors from different models do not mix")
         if self._below_host:
             self._host.adapt_side_call(draft)

@@ -8,6 +8,7 @@ from msgspec.json import Decoder
 from spliceway.dialects import fields, turn_order
 from spliceway.dialects.draft import Draft
 from spliceway.dialects.history import History, Outline
+from spliceway.dialects.response_store import item_key
 from spliceway.dialects.responses.parse import HOSTED_ITEMS
 from spliceway.dialects.tags import ITEM_MARK
 from spliceway.dialects.tools import CallIds
@@ -46,7 +47,9 @@ def items_of(draft: Draft) -> list[Json]:
 
 def fit_history(draft: Draft) -> None:
     history = draft.history(OUTLINE)
-    if not draft.own_request:
+    if draft.may_name_foreign_files or (
+        not draft.holds_state and any(item.get("type") == "compaction" for item in history.turns)
+    ):
         _check_content(draft, history)
     kept = [index for index in range(len(history.turns)) if _fit_item(draft, history, index)]
     # OpenAI looks a message's id up, and then demands the reasoning that came with it.
@@ -126,7 +129,7 @@ def is_only_a_name(item: Json) -> bool:
 def _is_own(draft: Draft, content: object, id: object) -> bool:
     if content or not isinstance(id, str):
         return draft.owns(content)
-    known = draft.store.items.get(id)
+    known = draft.store.items.get(item_key(draft.request.client, id))
     return draft.owns(id) and ITEM_MARK not in id and (known is None or known.holder == draft.target.provider)
 
 

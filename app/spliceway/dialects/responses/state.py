@@ -10,6 +10,7 @@ from spliceway.dialects.draft import Draft, unfit
 from spliceway.dialects.history import History
 from spliceway.dialects.pins import Pin, check_pins
 from spliceway.dialects.request import Request
+from spliceway.dialects.response_store import item_key
 from spliceway.dialects.responses.history import OUTLINE, is_only_a_name, items_of
 from spliceway.dialects.values import invalid
 from spliceway.routing.failure import ApiError
@@ -69,7 +70,7 @@ def _resolve_references(draft: Draft) -> None:
 
 def _resolve(draft: Draft, reference: wire.Json) -> wire.Json | None:
     id = reference["id"]
-    known = draft.store.items.get(id)
+    known = draft.store.items.get(item_key(draft.request.client, id))
     ours = tags.ITEM_MARK in id or id in draft.store.responses
     holder = known.holder if known else tags.NOBODY if ours else draft.chain.state_holder
     if holder == draft.target.provider and not draft.translated and not (known and "history" in draft.without):

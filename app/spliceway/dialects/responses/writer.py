@@ -6,7 +6,7 @@ from itertools import takewhile
 from spliceway import wire
 from spliceway.dialects import sse, tags
 from spliceway.dialects.frames import MAX_TEXT, Call, Citation, Ending, Frame, Seal
-from spliceway.dialects.response_store import StoredItem
+from spliceway.dialects.response_store import StoredItem, item_key
 from spliceway.dialects.responses import envelope, items
 from spliceway.dialects.responses.items import CALLS, DELTAS, JOINED, PARTS, Item, ResponseEvent
 from spliceway.dialects.writer import Source, Translator
@@ -233,7 +233,7 @@ class ResponsesWriter(Translator):
         if self.request.get("store") is not False:
             for item in output:
                 item_id = str(item.get("id"))
-                self.store.keep(item_id, StoredItem(holder, wire.dumps(item)))
+                self.store.keep(item_key(self.request.client, item_id), StoredItem(holder, wire.dumps(item)))
                 if holder == tags.NOBODY and tags.ITEM_MARK not in item_id:
                     # The provider that began it may hold another ending under the same id.
                     self.store.correct(item_id, tags.NOBODY, "")
