@@ -233,3 +233,10 @@ async def test_the_google_preset_reaches_each_endpoint_with_the_key_where_it_is_
         ("/v1/openai/chat/completions", None, f"Bearer {KEY}"),
         ("/v1/openai/embeddings", None, f"Bearer {KEY}"),
     ]
+
+
+async def test_a_field_that_cannot_be_echoed_does_not_break_a_translated_response(chain):
+    proxy = await chain(model(), apis="converse")
+    body = '{"model": "a/x", "stream": true, "input": "Hi", "text": {"unknown": %s}}' % ("9" * 5000)
+    reply = await proxy.http.post("/v1/responses", content=body, headers={"content-type": "application/json"})
+    assert "event: response.completed" in reply.text

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from spliceway import wire
 from spliceway.dialects.frames import Citation
+from spliceway.dialects.reader import mappings, string
 from spliceway.dialects.values import dicts
 
 
@@ -33,8 +34,8 @@ def texts(delta: Delta) -> tuple[str, str]:
     return _joined(delta.content), reasoning + "".join(t if isinstance(t, str) else _joined(t or []) for t in thoughts)
 
 
-def _joined(parts: list[wire.Json]) -> str:
-    return "".join(part.get("text") or "" for part in parts)
+def _joined(parts: object) -> str:
+    return "".join(string(part.get("text") or "") for part in mappings(parts))
 
 
 def filled(value: Any) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 from spliceway.dialects.frames import Usage
 from spliceway.dialects.request import Request
 from spliceway.dialects.values import NULL, dicts, dig
+from spliceway.routing.failure import ApiError
 from spliceway.wire import Json
 
 _ECHOED: Json = {
@@ -46,10 +47,10 @@ def in_progress(request: Request, id: str, model: str, created: int) -> Json:
         "background": False,
         **_ECHOED,
         **echoed,
-        "tools": [_tool(tool) for tool in dicts(request.get("tools"))],
-        "tool_choice": _choice(request.get("tool_choice")),
-        "text": _text(request.get("text")),
-        "reasoning": _with(request.get("reasoning"), effort=None, summary=None),
+        "tools": [_tool(tool) for tool in dicts(_given(request, "tools"))],
+        "tool_choice": _choice(_given(request, "tool_choice")),
+        "text": _text(_given(request, "text")),
+        "reasoning": _with(_given(request, "reasoning"), effort=None, summary=None),
     }
 
 
@@ -61,6 +62,14 @@ def usage_object(usage: Usage) -> Json:
         "output_tokens_details": {"reasoning_tokens": usage.reasoning},
         "total_tokens": usage.input + usage.output,
     }
+
+
+def _given(request: Request, name: str) -> Any:
+    """None for a field that cannot be read. The answer has begun, and even its error needs this object."""
+    try:
+        return request.get(name)
+    except ApiError:
+        return None
 
 
 def _with(value: Any, **defaults: Any) -> Json:
