@@ -27,7 +27,7 @@ def test_every_config_in_the_docs_loads(tmp_path, monkeypatch):
     assert blocks
     for block in blocks:
         for name in [*re.findall(r"\$\{(\w+)\}", block), *(n for p in presets().values() for n in p.key_variables)]:
-            monkeypatch.setenv(name, f"key-{name}")
+            monkeypatch.setenv(name, "http://127.0.0.1:9" if name.endswith("_URL") else f"key-{name}")
         (tmp_path / "config.yaml").write_text(re.sub(r"\$\{file:.*?\}", "key", block))
         assert not load(tmp_path / "config.yaml").warnings
 

@@ -63,7 +63,7 @@ def _main(config: str) -> None:
 
     def report() -> None:
         resident = process.memory_info().rss >> 20
-        proxy.services.store, proxy.telemetry._board = ResponseStore(), Board(proxy.services.health)
+        proxy.services.store, proxy.telemetry._board = ResponseStore(), Board(lambda incident: None)
         gc.collect()
         sockets, tasks = len(process.net_connections("tcp")), len(asyncio.all_tasks())
         census = Census(sockets, tasks, sys.getallocatedblocks(), resident, sum(process.cpu_times()[:2]))

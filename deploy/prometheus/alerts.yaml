@@ -47,6 +47,32 @@ groups:
         annotations:
           summary: "{{ $labels.target }} fails to continue {{ $value | humanizePercentage }} of the cut answers that it is given."
 
+      # This also covers a target that hangs, whose clients give up before any request fails.
+      - alert: SplicewayIncident
+        expr: max by (model) (spliceway_incident_open{state="failing"}) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.model }} is failing, and no fallback is answering."
+
+      - alert: SplicewayFallbackSpending
+        expr: |
+          sum(increase(spliceway_cost_dollars_total{role="fallback"}[1h]))
+            / (sum(increase(spliceway_cost_dollars_total[1h])) > 1) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the last hour's spending went to fallbacks."
+
+      - alert: SplicewayClientTurnedAway
+        expr: |
+          sum by (client) (rate(spliceway_client_requests_total{outcome="rejected"}[5m]))
+            / sum by (client) (rate(spliceway_client_requests_total[5m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The proxy turns away {{ $value | humanizePercentage }} of {{ $labels.client }}'s requests. Check its `models`."
+
       - alert: SplicewayErrorLogged
         expr: sum by (instance) (increase(spliceway_events_total{level="error"}[15m])) > 0
         labels: {severity: warning}

@@ -58,7 +58,9 @@ async def prometheus(stack, tmp_path):
 
 async def test_every_panel_has_data_and_every_alert_fires(chain, prometheus):
     health = {"failures": 1, "cooldown": 0.01, "max_cooldown": 0.01}
-    proxy = await chain(cut(), status(401), model(), health=health, settings={"api_keys": CLIENT_KEY})
+    clients = {"app": {"key": CLIENT_KEY, "models": ["a/*", "b/*"]}}
+    dear = {"c": {"models": {"z": {"price": {"input": 1e4, "output": 1e4}}}}, "a": {"rehearse": {"fail": 0.3}}}
+    proxy = await chain(cut(), status(401), model(), health=health, clients=clients, providers=dear)
     has_data = await prometheus(proxy)
     down, *alerts = [rule["expr"] for rule in RULES]
     waiting = alerts + [target["expr"] for panel in PANELS for target in panel["targets"]]
@@ -70,7 +72,7 @@ async def test_every_panel_has_data_and_every_alert_fires(chain, prometheus):
     proxy.config.write_text("provider: [")
     headers = {"authorization": f"Bearer {CLIENT_KEY}"}
     for _ in range(100):
-        for name in ("a/x", "b/y"):
+        for name in ("a/x", "b/y", "c/z"):
             await proxy.http.post("/v1/messages", json=request("anthropic", model=name, stream=True), headers=headers)
         if not (waiting := [query for query in waiting if not await has_data(query)]):
             break

@@ -1,15 +1,18 @@
 import json
 import time
+from types import SimpleNamespace
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from spliceway.config.schema import File
 from spliceway.config.settings import Settings
 from spliceway.config.target import Chain, Target
 from spliceway.routing.health import HealthRegistry
 from spliceway.telemetry import log
 from spliceway.telemetry.hub import Telemetry
 from spliceway.telemetry.record import AttemptRecord, Record
+from spliceway.telemetry.status import Present
 
 
 class Desk:
@@ -18,7 +21,12 @@ class Desk:
     def __init__(self, path, **settings):
         self.a, self.b = self.target("a/x"), self.target("b/y")
         self.path, self.health, self.chains = path, HealthRegistry(), {"a/x": Chain.of(self.a, self.b)}
-        self.telemetry = Telemetry(Settings(**settings), self.health, lambda: self.chains, lambda: 3)
+        self.catalog = SimpleNamespace(
+            file=File(),
+            chains=lambda **_: dict(self.chains),
+            chain=lambda name: Chain.of(self.target(name, listed=False)),
+        )
+        self.telemetry = Telemetry(Settings(**settings), self.health, lambda: self.catalog, lambda: Present({}, 3))
 
     @staticmethod
     def target(name, **fields):

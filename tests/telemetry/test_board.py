@@ -11,9 +11,9 @@ def test_each_window_counts_what_happened_within_it(desk, monkeypatch):
     desk.finish(desk.attempt(desk.a, Kind.CUT), desk.attempt(desk.b), ago=1000)
     desk.finish(desk.attempt(desk.a), ago=100)
     assert [list(desk.status(window)["totals"].values()) for window in (300, 3600, 86_400)] == [
-        [1, 0, 0],
-        [1, 1, 0],
-        [1, 1, 1],
+        [1, 0, 0, 0],
+        [1, 1, 0, 0],
+        [1, 1, 1, 0],
     ]
     assert [bar["primary"] for bar in desk.status()["history"]] == [0] * 39 + [1] + [0] * 20
     [chain] = desk.status(86_400)["chains"]

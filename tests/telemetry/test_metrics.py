@@ -16,6 +16,7 @@ def test_a_splice_counts_every_attempt_and_its_cost(desk):
     assert counted == {
         "requests_total a/x ok": 1,
         "fallbacks_total a/x b/y": 1,
+        "incidents_total a/x": 1,
         "attempts_total cut failed a/x": 1,
         "attempts_total seam failed a/x": 1,
         "attempts_total ok b/y": 1,

@@ -64,13 +64,24 @@ async def _demo(port: int, *, stay: bool) -> None:
 
 
 def _config() -> wire.Json:
+    price = {"input": 3, "output": 15}
     models = {
-        "dies-halfway": {"fallback": [FALLBACK], "retry": {"max_retries": 0}, "health": {"enabled": False}},
-        "moody": {"fallback": [FALLBACK], "retry": {"max_retries": 1}, "timeout": {"first_token": 1, "response": 1}},
+        "dies-halfway": {
+            "price": price,
+            "fallback": [FALLBACK],
+            "retry": {"max_retries": 0},
+            "health": {"enabled": False},
+        },
+        "moody": {
+            "price": price,
+            "fallback": [FALLBACK],
+            "retry": {"max_retries": 1},
+            "timeout": {"first_token": 1, "response": 1},
+        },
     }
     providers = {
         "primary": {"base_url": "http://primary.invalid/v1", "models": models},
-        "backup": {"base_url": "http://backup.invalid/v1"},
+        "backup": {"base_url": "http://backup.invalid/v1", "models": {"steady": {"price": {"input": 5, "output": 25}}}},
     }
     return {"provider": providers, "alias": {"demo": PRIMARY}}
 

@@ -34,13 +34,16 @@ def parser() -> argparse.ArgumentParser:
     check = command("check", "validate a config and print its chains")
     demo = command("demo", "watch a splice between two scripted upstreams; needs no key")
     probe = command("probe", "exit with 0 if the proxy on this machine is alive")
+    status = command("status", "show who is answering, since when, and the cost so far")
+    status.add_argument("--line", action="store_true", help="as one line, for a prompt or an agent's status line")
+    status.add_argument("--url", help="default: SPLICEWAY_URL, which `run` sets, or else the proxy on this machine")
     command("schema", "print the config's JSON Schema")
     for each in (serve, run, check):
         source = each.add_mutually_exclusive_group()
         source.add_argument("--config", metavar="FILE", help="default: ~/.config/spliceway/spliceway.yaml")
         if each is not run:
             source.add_argument("--chain", metavar="A/X,B/Y", help="one chain of presets, with no file")
-    for each in (serve, demo, probe):
+    for each in (serve, demo, probe, status):
         each.add_argument("--port", type=int, help="default: 4100")
     serve.add_argument("--host", help="default: 127.0.0.1")
     serve.add_argument("--allow-unauthenticated", action="store_true", help="listen beyond loopback without keys")

@@ -15,6 +15,10 @@ from spliceway.config.providers import Resolved
 from spliceway.config.schema import File, Pool, Provider
 from spliceway.errors import ConfigError
 
+_FORMS = {
+    "continuation_prompt": "must hold {anchor}, where the words to repeat go",
+    "webhook": "must be an http:// or https:// URL",
+}
 _SHAPES = {
     "list_type": "must be a list, as in [a, b]",
     "dict_type": "must be a mapping of `key: value` lines",
@@ -128,13 +132,7 @@ def _explain(detail: ErrorDetails) -> tuple[Key, str]:
     if "api_key" in key[2:-1]:
         return key[: key.index("api_key", 2) + 1], 'must be a key or a list of keys. Put quotes around "${NAME}"'
     if detail["type"] == "string_pattern_mismatch":
-        anchorless = key[-1] == "continuation_prompt"
-        return (
-            key,
-            "must hold {anchor}, where the words to repeat go"
-            if anchorless
-            else "must be an id, such as us-east-1 or my-project",
-        )
+        return key, _FORMS.get(str(key[-1]), "must be an id, such as us-east-1 or my-project")
     if detail["type"] != "extra_forbidden":
         return key, _SHAPES.get(detail["type"], detail["msg"].replace("Input should", "must"))
     known = _known_keys(Pool, ()) if key[0] == "alias" else _known_keys(File, key[:-1])
@@ -145,7 +143,7 @@ def _known_keys(kind: Any, path: Key) -> list[str]:
     for step in path:
         is_section = isinstance(kind, type) and issubclass(kind, BaseModel)
         kind = kind.model_fields[step].annotation if is_section else get_args(kind)[-1]
-    return list(getattr(kind, "model_fields", ()))
+    return [name for each in (kind, *get_args(kind)) for name in getattr(each, "model_fields", ())]
 
 
 def _references(file: File) -> Iterator[tuple[Key, str]]:

@@ -139,6 +139,7 @@ class Resolved:
             others_speak=frozenset(others),
             pattern=self.pattern_for(model) or "*",
             context=section.context,
+            price=section.price,
             known_as=(vendor.priced_as, known_id) if vendor.priced_as else None,
             key_header=header,
             takes_login=self.auth == "client",

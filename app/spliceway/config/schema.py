@@ -100,6 +100,20 @@ class Tuning(Policy):
     params: Params = Field(default_factory=Params)
 
 
+Dollars = Annotated[float, Field(ge=0)]
+
+
+class Price(Section):
+    input: Dollars
+    """Dollars for a million tokens of prompt."""
+    output: Dollars
+    """Dollars for a million tokens of answer, reasoning included."""
+    cache_read: Dollars | None = None
+    """For prompt tokens that are read from a cache. By default, as `input`."""
+    cache_write: Dollars | None = None
+    """For prompt tokens that are written to a cache. By default, as `input`."""
+
+
 class Model(Tuning):
     fallback: list[str] | None = None
     """Targets to try next, in order, as `provider/model` or an alias. `*` stands for the id that was asked for."""
@@ -109,6 +123,8 @@ class Model(Tuning):
     """For a deployment or an ARN: the model whose quirks, window and price it has, as in `openai/gpt-6.2-sol`."""
     context: Annotated[int, Field(gt=0)] | None = None
     """Its context window, in tokens. The default is known for most hosted models."""
+    price: Price | None = None
+    """What it costs, as in `{input: 3, output: 15}`. The default is known for most hosted models."""
     api: Api | None = None
     """The API for this model, if it is not the provider's."""
 
@@ -152,6 +168,13 @@ class NamedClient(Section):
     """The names and patterns that it may ask for. With none, it can only read `/status` and `/metrics`."""
 
 
+class Notify(Section):
+    webhook: Annotated[str, Field(pattern=r"^https?://\S+$")] | None = None
+    """A URL that is posted each notice, as JSON with a `text` field."""
+    command: list[str] = []
+    """A program and its arguments. It gets each notice as one more argument, with no shell."""
+
+
 def _kind_of_alias(value: object) -> str:
     return "pool" if isinstance(value, dict | Pool) else "name"
 
@@ -168,6 +191,7 @@ class File(Policy):
     """Names that clients can ask for, each standing for a `provider/model` or a pool."""
     clients: dict[str, NamedClient] = {}
     """Client keys, by a name that the log and the metrics show."""
+    notify: Notify = Field(default_factory=Notify)
     cors: list[str] = []
     """The origins of web pages that may call the proxy, such as `http://localhost:5173`."""
     keepalive: Annotated[float, Field(ge=0)] = 15

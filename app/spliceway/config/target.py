@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Protocol, Self
 
 from spliceway.config.base import DEFAULT_API
 from spliceway.config.quirks import Quirks
-from spliceway.config.schema import Params, Policy, Rehearse
+from spliceway.config.schema import Params, Policy, Price, Rehearse
 
 if TYPE_CHECKING:
     import httpx2 as httpx
@@ -51,6 +51,7 @@ class Target:
     pattern: str = "*"
     """The pattern that it matched, if it is not listed. Clients can invent names without end, so metrics use this."""
     context: int | None = None
+    price: Price | None = None
     known_as: tuple[str, str] | None = None
     """The vendor and the model under which its price and its context window can be looked up."""
     key_header: str = "authorization"
@@ -64,6 +65,12 @@ class Target:
     """The providers that serve its family of models, and whose signatures it therefore takes."""
     caller: str = ""
     """A fingerprint of the caller's login, if that is its credential in this request."""
+    on_plan: bool = False
+    """That login is a subscription, to which list prices do not apply."""
+
+    @property
+    def may_be_priced(self) -> bool:
+        return self.price is not None or (self.known_as is not None and not self.on_plan)
 
     @property
     def has_key(self) -> bool:

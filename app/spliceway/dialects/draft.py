@@ -26,6 +26,8 @@ class Draft:
 
     prefilled = False
     """The model is to go on from the last turn."""
+    usage_is_ours = False
+    """We have asked for a usage report that the client did not."""
     emulation: Emulation | None = None
     _history: History | None = None
 

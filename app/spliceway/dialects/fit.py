@@ -63,6 +63,7 @@ def _write(draft: Draft) -> UpstreamRequest:
     if draft.request.query and not draft.translated and not draft.other_vendor:
         url += f"{'&' if '?' in url else '?'}{draft.request.query}"
     call = UpstreamRequest(dialect, url, dialect.encode(draft), headers, draft.notes, draft.tools, draft.emulation)
+    call.usage_is_ours = draft.usage_is_ours
     if draft.compatible and (header := DIALECTS[draft.target.api].key_header) != dialect.key_header:
         call.bearer_from = header
     return call

@@ -17,8 +17,12 @@ _BASE64 = re.compile(rb"[\w+/\\=-]{64}")
 
 
 def prompt_tokens(request: Request) -> int:
+    return body_tokens(request.body)
+
+
+def body_tokens(body: bytes) -> int:
     """A rough count, from the body's size alone. An image or a file counts for far less than its base64."""
-    body, size, at = request.body, len(request.body), 0
+    size, at = len(body), 0
     while (at := body.find(b"base64", at) + 1) > 0:
         # The data starts within a few keys of that word, and runs to the next quote.
         start = at + _MEDIA_KEYS

@@ -49,7 +49,9 @@ class Reader(ABC):
 
     def source(self, *, live_calls: bool, rewritten: bool) -> Source:
         call, model = self.call, self.model or self.target.model
-        return Source(call.dialect, self.target, call.tools, live_calls, rewritten, self.id, model, self.usage)
+        return Source(
+            call.dialect, self.target, call.tools, live_calls, rewritten, self.id, model, self.usage, call.usage_is_ours
+        )
 
     def unsent_citations(self) -> list[Citation]:
         """Those of the text so far that no frame has carried yet."""

@@ -124,3 +124,4 @@ class UpstreamRequest:
     emulated: Emulation | None = None
     bearer_from: str = ""
     """The header in which the target's key is usually sent, if this endpoint wants it as a bearer token."""
+    usage_is_ours: bool = False

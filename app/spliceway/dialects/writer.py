@@ -32,6 +32,7 @@ class Source(Struct, frozen=True, gc=False):
     model: str
     usage: Usage | None
     """As far as the upstream had reported it when output began."""
+    usage_is_ours: bool = False
     several_choices: bool = False
     content_type: str | None = None
 

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections.abc import Iterable
 from time import monotonic
+from typing import ClassVar
 
 import msgspec
 
@@ -63,8 +64,10 @@ def look_up(names: Iterable[Name]) -> dict[Name, Facts]:
 
 
 class FactBook:
+    _known: ClassVar[dict[Name, tuple[Facts, float]]] = {}
+    """Shared by all the proxies in a process."""
+
     def __init__(self) -> None:
-        self._known: dict[Name, tuple[Facts, float]] = {}
         self._wanted: set[Name] = set()
         self._lookup: asyncio.Task[None] | None = None
 
@@ -77,6 +80,14 @@ class FactBook:
             self._wanted.add(target.known_as)
             self._lookup = self._lookup or asyncio.create_task(self._look_up_wanted())
         return facts
+
+    def rates(self, target: Target, prompt_tokens: int) -> Rates | None:
+        """None if the price is not known, or not yet."""
+        if price := target.price:
+            read, write = (price.input if each is None else each for each in (price.cache_read, price.cache_write))
+            return Rates(price.input, price.output, read, write)
+        facts = self._known.get(target.known_as, (UNKNOWN, 0))[0] if target.known_as and not target.on_plan else UNKNOWN
+        return next((tier for tier in reversed(facts.tiers) if prompt_tokens > tier.above or not tier.above), None)
 
     async def load(self, targets: Iterable[Target]) -> None:
         """Wait until all of them are `known`."""

@@ -6,7 +6,10 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from time import monotonic
 
-from spliceway.dialects.frames import Citation, Ending, Frame
+from msgspec import structs
+
+from spliceway.dialects import needs
+from spliceway.dialects.frames import BYTES_PER_TOKEN, Citation, Ending, Frame, Usage
 from spliceway.dialects.request import Request
 from spliceway.dialects.writer import Source
 from spliceway.relay.bugs import bug
@@ -27,6 +30,9 @@ from spliceway.upstream.client import READ_ERRORS, Reply
 
 
 class Attempt:
+    _left_waiting = False
+    """We hung up before any reply, and the upstream may have gone on working."""
+
     def __init__(
         self,
         services: Services,
@@ -144,14 +150,30 @@ class Attempt:
                 self.ending and self.ending.stop_sequence is None and self._decoder and not self._decoder.fault
             )
             self._services.upstream.release(self.reply, finished=bool(in_good_order))
-        self.record.end(monotonic(), self.reader.usage)
+        usage, billed = self.reader.usage, self.reply.status < 300 if self.reply else self._left_waiting
+        whole = usage is not None and (self.ending is not None and self.ending.stop_sequence is None)
+        estimate = self._estimate(usage) if billed and not whole and self.target.may_be_priced else None
+        self.record.end(monotonic(), usage, estimate, billed=billed)
         self.closed = True
         self.buffer.close()
         self.deadlines.close()
 
+    def _estimate(self, reported: Usage | None) -> Usage | None:
+        """The prompt as the upstream counted it, if it got that far, and the output by its length."""
+        if self.reader.request.dialect.health_path:
+            return None
+        written = self.deadlines.characters or sum(frame.volume for frame in self.buffer.held)
+        usage = reported or Usage()
+        output = max(usage.output, -(-written // BYTES_PER_TOKEN))
+        return structs.replace(usage, input=usage.input or needs.body_tokens(self.call.body), output=output)
+
     async def _call(self) -> ReplyDecoder:
         limits = self._services.limits
-        reply = self.reply = await self._services.upstream.post(self.target, self.call, self.turn.credential)
+        try:
+            reply = self.reply = await self._services.upstream.post(self.target, self.call, self.turn.credential)
+        except asyncio.CancelledError:
+            self._left_waiting = True
+            raise
         self.deadlines.heard(monotonic())
         if reply.resent:
             self.record.note("sent again, because an idle connection closed just as it was reused")

@@ -68,6 +68,11 @@ class Deadlines:
         # It refers back to the attempt, and only the collector would free the two.
         del self._expired
 
+    @property
+    def characters(self) -> int:
+        """Of all its output so far."""
+        return self._volume
+
     def silent_for(self, now: float) -> float:
         return now - self._progress
 

@@ -25,6 +25,7 @@ from spliceway.routing.failure import ApiError, Fault
 from spliceway.splice.sent_text import SentText
 from spliceway.splice.transcript import Transcript
 from spliceway.splice.wholeness import looks_finished
+from spliceway.telemetry.record import HeldCall
 
 
 class Processor:
@@ -76,6 +77,14 @@ class Processor:
                 await self._client.finish(self._writer.end([], Ending("length", usage)))
                 return
         await self._give_up()
+
+    def held_call(self) -> HeldCall | None:
+        for attempt in (*self._scheduler.running, self._writing):
+            if attempt and not attempt.closed and attempt.reader.calls and not attempt.buffer.live_calls:
+                return HeldCall(
+                    attempt.target.name, sum(len(each) for call in attempt.reader.calls for each in call.fragments)
+                )
+        return None
 
     def failure_event(self, error: ApiError) -> bytes:
         """The end of a stream that cannot be finished. Empty if only a broken connection can say so."""

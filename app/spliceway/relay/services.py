@@ -24,12 +24,13 @@ class Services:
         upstream: UpstreamClient | None = None,
         health: HealthRegistry | None = None,
         trace: Callable[[Record, AttemptRecord], dict[str, str]] | None = None,
+        facts: FactBook | None = None,
     ) -> None:
         """`trace` starts an attempt's span, and returns the headers that carry it upstream."""
         self.limits, self.trace = limits, trace
         self.upstream, self.health = upstream or UpstreamClient(), health or HealthRegistry()
         self.store, self.ticker, self.pacer = ResponseStore(), Ticker(), Pacer()
-        self.facts = FactBook()
+        self.facts = facts or FactBook()
         self.held = HeldTotal(limits.max_total_held)
         self._tasks: set[asyncio.Task[Any]] = set()
 

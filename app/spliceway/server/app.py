@@ -136,6 +136,8 @@ def _error(path: str, error: ApiError) -> Response:
     response.raw_headers.extend(headers.of_error(error))
     if error.status == 401:
         response.headers["www-authenticate"] = (
-            "Bearer" if dialect or path.startswith(("/v1/", "/models")) else 'Basic realm="Spliceway"'
+            "Bearer"
+            if dialect or path.startswith(("/v1/", "/models"))
+            else 'Basic realm="Spliceway: any name, and a client key as the password"'
         )
     return response

@@ -24,7 +24,7 @@ from spliceway.server import headers, request_body
 from spliceway.server.access import Access
 from spliceway.server.asgi_client import AsgiClient, Left
 from spliceway.server.chains import chain_for
-from spliceway.telemetry.record import Ended, Record
+from spliceway.telemetry.record import Ended, HeldCall, Record
 
 COUNT_SECONDS = 3
 """How long providers get to count tokens, before we estimate."""
@@ -35,7 +35,7 @@ class Gateway:
         self, services: Services, catalog: Catalog, access: Access, finished: Callable[[Record], None]
     ) -> None:
         self.catalog, self._access = catalog, access
-        self.running: set[AsgiClient] = set()
+        self.running: dict[AsgiClient, Processor | None] = {}
         self._services, self._limits, self._finished = services, services.limits, finished
         self._body_bytes, self._ids = 0, _request_ids()
         self._recall: Callable[[list[str], str], Awaitable[None]] | None = None
@@ -51,7 +51,9 @@ class Gateway:
 
     async def handle(self, path: str, dialect: ClientDialect, scope: Scope, receive: Receive, send: Send) -> None:
         received, caller = scope[headers.RECEIVED], scope[headers.CALLER]
-        record = Record(next(self._ids), path, monotonic(), client=caller.name)
+        record = Record(
+            next(self._ids), path, monotonic(), client=caller.name, counts_tokens=dialect.estimator is not None
+        )
         client = AsgiClient(receive, send, record)
         size, processor = 0, None
         outcome: Ended = "failed"
@@ -63,7 +65,7 @@ class Gateway:
             size += more
             self._body_bytes += more
 
-        self.running.add(client)
+        self.running[client] = None
         self._services.ticker.watch(client)
         try:
             encoding = self._check_head(received)
@@ -86,7 +88,9 @@ class Gateway:
                 await self._recall(dialect.stored_ids(request), caller.name)
             catalog = self.catalog
             chain, secrets = chain_for(request, received, caller, catalog, self._access, record)
-            processor = Processor(self._services, request, chain, client, Journal(record, secrets, body))
+            processor = self.running[client] = Processor(
+                self._services, request, chain, client, Journal(record, secrets, body)
+            )
             if dialect.estimator:
                 await _answer_or_estimate(processor, request, client, record)
             else:
@@ -100,11 +104,14 @@ class Gateway:
                 await _tell(cause, dialect, client, record, processor)
         finally:
             client.close()
-            self.running.discard(client)
+            del self.running[client]
             self._services.ticker.forget(client)
             self._body_bytes -= size
             record.end(monotonic(), outcome, client.status, code)
             self._finished(record)
+
+    def held_calls(self) -> list[HeldCall]:
+        return [call for each in self.running.values() if each and (call := each.held_call())]
 
     def turned_away(self, path: str, error: ApiError) -> None:
         """Record a request that access control refused."""

@@ -51,11 +51,15 @@ def with_login(
     headers |= {k.decode(): v.decode() for k, v in received.items() if _COMPANIONS.fullmatch(k) and _PRINTABLE(v)}
     login, caller = Login(tuple(headers.items())), blake2b(first.encode(), key=_SALT, digest_size=12).hexdigest()
 
+    on_plan = b"oauth-" in received.get(b"anthropic-beta", b"") or "chatgpt-account-id" in headers
+
     def signed_in(target: Target) -> Target:
         # A fallback at the same provider is there for when the login runs out, if it has a key of its own.
         if target is not asked and (target.provider != asked.provider or target.has_key):
             return target
-        return replace(target, credentials=(login,), caller=caller, base_url=_base_url(target, headers))
+        return replace(
+            target, credentials=(login,), caller=caller, base_url=_base_url(target, headers), on_plan=on_plan
+        )
 
     own = {target: signed_in(target) for target in (asked, *chain.targets, *chain.members)}
     targets, members = (tuple(own[target] for target in each) for each in (chain.targets, chain.members))

@@ -8,8 +8,9 @@ from functools import cache
 from importlib.resources import files
 
 from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
 
-from spliceway.telemetry.board import WINDOWS
+from spliceway.telemetry.history import WINDOWS
 from spliceway.telemetry.hub import Telemetry
 
 _HEADERS = {"cache-control": "no-store", "x-content-type-options": "nosniff"}
@@ -30,9 +31,17 @@ def handlers(telemetry: Telemetry) -> dict[str, Callable[[Request], Awaitable[Re
         window = _WINDOWS.get(request.query_params.get("window", str(WINDOWS[0])))
         if window is None:
             return Response(f"window must be one of {', '.join(_WINDOWS)}\n", 400, _HEADERS, "text/plain")
-        return Response(telemetry.status(window), headers=_HEADERS, media_type="application/json")
+        return Response(
+            telemetry.status(window, request.query_params.get("id", "").strip()),
+            headers=_HEADERS,
+            media_type="application/json",
+        )
 
-    return {"/metrics": metrics, "/status": status, "/status.json": status_json}
+    async def to_status(request: Request) -> Response:
+        # Relative, so that it holds behind a path prefix.
+        return RedirectResponse("status" if request.scope["path"] == "/" else "../status")
+
+    return {"/metrics": metrics, "/status": status, "/status.json": status_json, "/": to_status, "/status/": to_status}
 
 
 @cache

@@ -44,10 +44,10 @@ class Reloader:
             self._gateway.use(await asyncio.to_thread(self._source.load))
         except ConfigError as error:
             self._awaited = error.secret_files
-            self._telemetry.event("error", "the config was not reloaded, and the old one stays", problem=str(error))
+            self._telemetry.reloaded(str(self._path), str(error))
         else:
             self._awaited = ()
-            self._telemetry.event("info", "config reloaded", file=str(self._path))
+            self._telemetry.reloaded(str(self._path))
 
     def _state(self) -> dict[Path, object]:
         paths: Iterable[Path] = (self._path, *self._gateway.catalog.secret_files, *self._awaited)

@@ -16,6 +16,7 @@ from spliceway.server.app import App
 from spliceway.server.gateway import Gateway
 from spliceway.server.reload import Reloader
 from spliceway.telemetry.hub import Telemetry
+from spliceway.telemetry.status import Present
 from spliceway.upstream.client import UpstreamClient
 
 
@@ -36,13 +37,11 @@ class Runtime:
     def open(self) -> None:
         """Call it on the event loop that will serve."""
         settings, health = self.settings, HealthRegistry()
-        telemetry = self.telemetry = Telemetry(
-            settings, health, lambda: self.gateway.catalog.chains(), lambda: len(self.gateway.running)
-        )
+        telemetry = self.telemetry = Telemetry(settings, health, lambda: self.gateway.catalog, self._present)
         trace = telemetry.trace_attempt if telemetry.tracing else None
-        self.services = Services(settings, UpstreamClient(self._transport), health, trace)
+        self.services = Services(settings, UpstreamClient(self._transport), health, trace, telemetry.facts)
         self.gateway: Gateway = Gateway(self.services, self.catalog, self.access, telemetry.finished_soon)
-        self.app = App(self.gateway, self.access, telemetry)
+        self.app: App = App(self.gateway, self.access, telemetry)
         self._chores: list[asyncio.Task[None]] = []
         if isinstance(self._source.config, Path):
             self._reloader = Reloader(self._source.config, self._source, self.gateway, telemetry)
@@ -61,7 +60,14 @@ class Runtime:
             chore.cancel()
         await asyncio.gather(*self._chores, return_exceptions=True)
         await self.services.close()
+        await self.telemetry.flush()
         self.telemetry.close()
+
+    def _present(self) -> Present:
+        gateway = self.gateway
+        return Present(
+            {}, len(gateway.running), (*gateway.held_calls(),), self.app.draining, needs_key=self.access.has_keys
+        )
 
     def _cluster(self, url: str) -> Coroutine[None, None, None]:
         try:

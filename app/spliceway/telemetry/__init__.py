@@ -6,7 +6,10 @@ report       a request's record, judged once and made safe to show
 log          lines of JSON or text, written off the event loop
 libraries    what other libraries log, without the values that they quote
 metrics      counters and histograms for Prometheus
-board        the data behind the status page
+costs        what each attempt cost
+board        what the status page knows: `history`, each target's `conditions`, and `incidents`
+notices      tells a webhook or a command of incidents
+status       the page's data, and its headline
 status.html  the page itself
 traces       OpenTelemetry spans, imported only when they are configured
 """

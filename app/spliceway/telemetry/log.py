@@ -13,6 +13,7 @@ import msgspec
 
 from spliceway.config.settings import Settings
 from spliceway.errors import ConfigError
+from spliceway.telemetry.costs import dollars
 from spliceway.telemetry.report import AttemptReport, Level, Report, plain
 
 STDERR = 2
@@ -80,6 +81,9 @@ def _value(value: object) -> object:
 
 def _request(entry: Report) -> str:
     route = entry.model if entry.served_by in (None, entry.model) else f"{entry.model} -> {entry.served_by}"
+    cost = (
+        entry.cost is not None and "~" * entry.cost_estimated + dollars(entry.cost) + " + unknown" * entry.cost_unknown
+    )
     head = (
         entry.message,
         route,
@@ -87,6 +91,7 @@ def _request(entry: Report) -> str:
         entry.status,
         entry.code,
         f"{entry.duration_ms} ms",
+        cost,
         entry.client,
         entry.id,
     )

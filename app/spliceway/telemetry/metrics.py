@@ -2,13 +2,14 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from itertools import accumulate
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate, product
 from typing import TYPE_CHECKING, get_args
 
 from spliceway.config.target import Chain
 from spliceway.routing.breaker import State
 from spliceway.routing.failure import Kind
+from spliceway.telemetry.incidents import Incident
 from spliceway.telemetry.record import Record
 from spliceway.telemetry.report import AttemptReport, Level, Outcome, Report, Tokens, label
 
@@ -27,7 +28,7 @@ _ATTEMPT_RESULTS = (
 class Counter:
     def __init__(self, name: str, help: str, *labels: str) -> None:
         self.name, self.help, self.labels = f"spliceway_{name}", help, labels
-        self.values: defaultdict[tuple[str, ...], int] = defaultdict(int)
+        self.values: defaultdict[tuple[str, ...], float] = defaultdict(int)
 
     def declare(self, *labels: str) -> None:
         self.values.setdefault(labels, 0)
@@ -76,6 +77,11 @@ class Metrics:
         self.refusals = Counter("fallback_refusals", "Times that a fallback refused when it was needed.", "target")
         self.splices = Counter("splices", "Attempts to continue a cut answer.", "target", "outcome")
         self.tokens = Counter("tokens", "Tokens that upstreams reported, in all attempts.", "target", "role", "type")
+        self.cost = Counter(
+            "cost_dollars", "What attempts cost, where the price is known.", "target", "role", "client", "basis"
+        )
+        self.unpriced = Counter("unpriced_attempts", "Attempts whose cost is not known.", "target")
+        self.incidents = Counter("incidents", "Times that a model began to fail.", "model")
         self.cooldowns = Counter("cooldowns", "Cooldowns that this replica started.", "target")
         self.events = Counter("events", "Log events other than requests, such as a failed reload.", "level")
         self.duration = Histogram("request_duration_seconds", "Time to a whole answer.", "model")
@@ -112,20 +118,30 @@ class Metrics:
         if attempt.splice and attempt.outcome != "skipped" and not entry.rehearsal:
             outcome = "rejected" if attempt.kind is Kind.SEAM else attempt.outcome
             self.splices.values[target, "completed" if outcome == "ok" else outcome] += 1
+        role = "fallback" if attempt.fallback else "primary"
+        if attempt.cost is not None:
+            self.cost.values[target, role, entry.client, "estimated" if attempt.cost_estimated else "reported"] += (
+                attempt.cost
+            )
+        elif attempt.cost_unknown:
+            self.unpriced.values[target,] += 1
         if tokens := attempt.tokens:
-            values, role = self.tokens.values, "fallback" if attempt.fallback else "primary"
+            values = self.tokens.values
             values[target, role, "input"] += tokens.input
             values[target, role, "output"] += tokens.output
             if tokens.cache_read or tokens.cache_write:
                 values[target, role, "cache_read"] += tokens.cache_read
                 values[target, role, "cache_write"] += tokens.cache_write
 
-    def declare(self, chains: Mapping[str, Chain]) -> None:
+    def declare(self, chains: Mapping[str, Chain], clients: Iterable[str]) -> None:
         """Starts each series at 0. Prometheus sees no increase in one that first appears at 1."""
         for level in get_args(Level):
             self.events.declare(level)
+        for client, outcome in product(clients, get_args(Outcome)):
+            self.clients.declare(client, outcome)
         roles = set()
         for chain in chains.values():
+            self.incidents.declare(chain.pool or label(chain.requested))
             fallbacks = [label(target) for target in chain.targets if not chain.is_asked_for(target)]
             for model in map(label, chain.members or (chain.requested,)):
                 roles |= {(model, "primary"), *((target, "fallback") for target in fallbacks)}
@@ -136,6 +152,7 @@ class Metrics:
         for target, role in sorted(roles):
             self.refusals.declare(target)
             self.cooldowns.declare(target)
+            self.unpriced.declare(target)
             for outcome, kind in _ATTEMPT_RESULTS:
                 self.attempts.declare(target, outcome, kind)
             for outcome in _SPLICE_OUTCOMES:
@@ -143,7 +160,7 @@ class Metrics:
             for type in Tokens.__struct_fields__:
                 self.tokens.declare(target, role, type)
 
-    def exposition(self, states: Mapping[str, State], running: int, dropped: int) -> bytes:
+    def exposition(self, states: Mapping[str, State], incidents: list[Incident], running: int, dropped: int) -> bytes:
         # Imported at the first scrape, which keeps it out of the start.
         from prometheus_client import PROCESS_COLLECTOR, generate_latest
         from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -154,7 +171,13 @@ class Metrics:
         for target, current in states.items():
             for state in get_args(State):
                 breakers.add_metric([target, state], state == current)
+        open_now = GaugeMetricFamily(
+            "spliceway_incident_open", "Open incidents, by their state.", labels=["model", "state"]
+        )
+        for (model,), state in product(self.incidents.values, ("fallback", "failing", "recovering")):
+            open_now.add_metric([model, state], sum(each.label == model and each.state == state for each in incidents))
         families = [
+            open_now,
             *(series.family() for series in vars(self).values()),
             breakers,
             GaugeMetricFamily("spliceway_requests_running", "Requests in flight.", running),

@@ -37,6 +37,12 @@ class AttemptRecord(Struct):
     notes: list[str] = field(default_factory=list)
     upstream_id: str | None = None
     """The provider's own id for the call."""
+    estimate: Usage | None = None
+    """What it probably cost, where `usage` is missing or stops short."""
+    billed: bool = False
+    """The upstream may charge for it: it began to answer, or was still at work when we left."""
+    blameless: bool = False
+    retry_after: float | None = None
 
     def identify(self, upstream_id: str | None) -> None:
         self.upstream_id = upstream_id
@@ -57,9 +63,10 @@ class AttemptRecord(Struct):
         """`code` is the failure's, if that is safe to log."""
         self.outcome, self.code = "failed", code
         self.kind, self.status, self.reason = failure.kind, failure.status, failure.reason
+        self.blameless, self.retry_after = failure.blameless, failure.retry_after
 
-    def end(self, now: float, usage: Usage | None) -> None:
-        self.ended, self.usage = now, usage
+    def end(self, now: float, usage: Usage | None, estimate: Usage | None, *, billed: bool) -> None:
+        self.ended, self.usage, self.estimate, self.billed = now, usage, estimate, billed
 
 
 class Record(Struct):
@@ -86,6 +93,8 @@ class Record(Struct):
     """The client's header, unchecked."""
     attempts: list[AttemptRecord] = field(default_factory=list)
     client: str = ""
+    counts_tokens: bool = False
+    """It only asks how long a prompt is, which costs nothing and is answered even in an outage."""
     span: object = None
     """For the tracer's own use."""
 
@@ -106,3 +115,10 @@ class Record(Struct):
 
     def end(self, now: float, outcome: Ended, status: int, code: str | None) -> None:
         self.ended, self.outcome, self.status, self.code = now, outcome, status, code
+
+
+class HeldCall(Struct):
+    """A tool call that is being written, and that its client cannot see yet."""
+
+    target: str
+    characters: int

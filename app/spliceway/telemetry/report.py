@@ -51,6 +51,10 @@ class AttemptReport(Struct, omit_defaults=True, gc=False):
     """Its target is not the model that was asked for, nor of that model's pool."""
     unusable: bool = False
     """It was needed as a fallback or to continue an answer, and it refused. The client may never notice."""
+    cost: float | None = None
+    """In dollars. None if it cost nothing, or if `cost_unknown`."""
+    cost_estimated: bool = False
+    cost_unknown: bool = False
 
 
 class Report(Struct, omit_defaults=True, gc=False):
@@ -73,6 +77,11 @@ class Report(Struct, omit_defaults=True, gc=False):
     """The alias that was asked for, if `model` was chosen from a pool."""
     by_fallback: bool = False
     rehearsal: bool = False
+    cost: float | None = None
+    """Of the attempts whose price is known."""
+    fallback_cost: float | None = None
+    cost_estimated: bool = False
+    cost_unknown: bool = False
     trace_id: str | None = None
 
 
@@ -136,14 +145,14 @@ def _attempt(record: AttemptRecord, request: Record) -> AttemptReport:
         record.splice,
         record.hedge,
         record.key,
-        _tokens(record.usage) if record.usage else None,
+        split_tokens(record.usage) if record.usage else None,
         [plain(note) for note in record.notes] if record.notes else None,
         record.upstream_id,
         record.target is not request.requested and request.is_fallback(record.target),
     )
 
 
-def _tokens(usage: Usage) -> Tokens:
+def split_tokens(usage: Usage) -> Tokens:
     fresh = usage.input - usage.cached - usage.cache_write
     return Tokens(_count(fresh), _count(usage.cached), _count(usage.cache_write), _count(usage.output))
 

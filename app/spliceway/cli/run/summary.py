@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from spliceway.telemetry.costs import Spending
 from spliceway.telemetry.report import Report
 
 
@@ -12,9 +13,13 @@ class Summary:
         self._splices: Counter[tuple[str, str]] = Counter()
         self._causes: dict[str, Counter[str]] = {}
         self._failed = self._requests = 0
+        self._spending = Spending()
 
     def add(self, entry: Report) -> None:
+        if entry.path.endswith("_tokens"):
+            return
         self._requests += 1
+        self._spending.add(entry)
         self._failed += entry.outcome in ("failed", "refused", "rejected")
         if entry.outcome != "ok" or not entry.served_by:
             return
@@ -37,7 +42,8 @@ class Summary:
             lines.append(f"  {count:4}  {writer}" + (f", in place of {asked}{causes}" if writer != asked else ""))
         for (cut, writer), count in self._splices.most_common():
             lines.append(f"  {_count(count, 'answer')} spliced: begun by {cut}, finished by {writer}")
-        return lines
+        spent = self._spending.describe()
+        return [*lines, f"  Cost: {spent}"] if spent else lines
 
 
 def _count(number: int, noun: str) -> str:

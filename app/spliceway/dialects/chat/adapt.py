@@ -16,10 +16,25 @@ COMMON = fields.names(
     response_format reasoning_effort"""
 )
 MAX_STOPS = 4
+_USAGE_OPTION = ("stream_options", "include_usage")
 _OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 
 
 def adapt(draft: Draft) -> None:
+    _adapt(draft)
+    if draft.request.stream and draft.target.may_be_priced:
+        _ask_for_usage(draft)
+
+
+def _ask_for_usage(draft: Draft) -> None:
+    """A stream's cost is otherwise not known. The writer keeps that chunk from a client that did not ask for it."""
+    refused = "stream_options" in draft.quirks.refuses or any(name.startswith(_USAGE_OPTION) for name in draft.without)
+    if not refused and not draft.mapping("stream_options").get("include_usage"):
+        draft.nest("stream_options", "include_usage", True)
+        draft.usage_is_ours = True
+
+
+def _adapt(draft: Draft) -> None:
     as_written = draft.own_request and not (draft.rest or draft.without or draft.ceiling)
     if draft.quirks.plain and as_written and not draft.may_name_foreign_files:
         return

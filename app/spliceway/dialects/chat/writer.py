@@ -43,14 +43,14 @@ class ChatWriter(Translator):
 
     def end(self, frames: list[Frame], ending: Ending) -> bytes:
         self._ending = ending
-        trailer = []
+        trailer, hidden = [], self.source.usage_is_ours
         if self.native:
             for frame in frames:
                 if not self.relaying and any(isinstance(part, Fragment) for part in frame.parts or ()):
                     # A splice may have rewritten any one fragment, so the call is written anew, once and whole.
                     frame.data = b""
                 if frame.data and (chunk := frame.event):
-                    self._last_usage = frame if chunk.usage else self._last_usage
+                    self._last_usage = frame if chunk.usage and not hidden else self._last_usage
                     if any(choice.finish_reason for choice in chunk.choices or ()):
                         self._last_finish = frame
             if self._last_finish is None and self._last_usage and self._last_usage.flow is IDLE:
@@ -62,7 +62,7 @@ class ChatWriter(Translator):
         if not self._finished:
             out += self._chunk({}, self._finish(ending))
         out += self.write_all(trailer)
-        if self._last_usage is None and ending.usage:
+        if self._last_usage is None and ending.usage and not hidden:
             usage = self._withheld_usage if self.relaying and self._withheld_usage else _usage(ending.usage)
             if self._withheld_usage or dig(self.request.get("stream_options"), "include_usage"):
                 out += sse.event(self._start() + b'"choices":[],"usage":%b}' % wire.dumps(usage))
