@@ -23,6 +23,7 @@ Json = dict[str, Any]
 CORES = sorted(os.sched_getaffinity(0))
 GATEWAY_CORE, LOAD_CORE = CORES[0], CORES[-1]
 UPSTREAM_KEY = "sk-upstream-0123456789abcdefghij"
+AWS = {"AWS_ACCESS_KEY_ID": "AKIAMADEUP0123456789", "AWS_SECRET_ACCESS_KEY": "made-up", "AWS_REGION": "us-east-1"}
 RETRIES = 1
 FIRST_TOKEN_SECONDS, IDLE_SECONDS, RESPONSE_SECONDS = 2, 2, 5
 START_SECONDS = 120
@@ -30,7 +31,7 @@ START_SECONDS = 120
 
 @dataclass
 class Target:
-    """One link of a chain. Peers are told its URL alone."""
+    """One link of a chain. Peers are told its URL alone, and Portkey its `api` too."""
 
     url: str
     provider: Json = field(default_factory=dict)
@@ -49,6 +50,10 @@ class Setup:
     env: dict[str, str] = field(default_factory=dict)
     limits: tuple[str, ...] = ()
     """Options for prlimit(1)."""
+    ca: Path | None = None
+    """The certificate with which to trust an upstream's TLS."""
+    pool: bool = False
+    """The targets of each chain share its load."""
 
 
 @dataclass
@@ -88,8 +93,13 @@ def spliceway(setup: Setup, port: int, folder: Path) -> Gateway:
         names[chain] = [f"{chain}-{i}/{target.model or f'model-{i}'}" for i, target in enumerate(targets)]
         for i, target in enumerate(targets):
             providers[f"{chain}-{i}"] = {"base_url": target.url, "api_key": UPSTREAM_KEY, **target.provider}
+            if "auth" in target.provider:
+                del providers[f"{chain}-{i}"]["api_key"]
         providers[f"{chain}-0"]["models"] = {names[chain][0].partition("/")[2]: {"fallback": names[chain][1:]}}
     config: Json = {"provider": providers, **setup.config}
+    if setup.pool:
+        config["alias"] = {chain: {"balance": dict.fromkeys(members, 1)} for chain, members in names.items()}
+        names = {chain: [chain] for chain in names}
     if setup.tight:
         config["retry"] = {"max_retries": RETRIES}
         config["timeout"] = {"first_token": FIRST_TOKEN_SECONDS, "idle": IDLE_SECONDS, "response": RESPONSE_SECONDS}
@@ -124,12 +134,12 @@ def litellm(setup: Setup, port: int, folder: Path) -> Gateway:
 
 def portkey(setup: Setup, port: int, folder: Path) -> Gateway:
     def headers(chain: str) -> dict[str, str]:
-        shared = {"provider": "openai", "api_key": UPSTREAM_KEY}
         targets = [
-            {**shared, "custom_host": target.url, "override_params": {"model": f"model-{i}"}}
+            {**_portkey_provider(target), "custom_host": target.url, "override_params": {"model": f"model-{i}"}}
             for i, target in enumerate(setup.chains[chain])
         ]
-        config: Json = {"strategy": {"mode": "fallback"}, "retry": {"attempts": RETRIES}, "targets": targets}
+        mode = "loadbalance" if setup.pool else "fallback"
+        config: Json = {"strategy": {"mode": mode}, "retry": {"attempts": RETRIES}, "targets": targets}
         if setup.tight:
             config["request_timeout"] = FIRST_TOKEN_SECONDS * 1000
         return {"x-portkey-config": json.dumps(config)}
@@ -138,10 +148,20 @@ def portkey(setup: Setup, port: int, folder: Path) -> Gateway:
     return Gateway(command, headers=headers, env={"NODE_ENV": "production"})
 
 
+def _portkey_provider(target: Target) -> Json:
+    api = target.provider.get("api")
+    if api == "converse":
+        return {"provider": "bedrock", **{name.lower(): value for name, value in AWS.items()}}
+    return {"provider": "anthropic" if api == "anthropic" else "openai", "api_key": UPSTREAM_KEY}
+
+
 def smg(setup: Setup, port: int, folder: Path) -> Gateway:
-    """A Rust gateway. It is given the primary alone, so it is a peer for speed only."""
+    """A Rust gateway. It is given the primary alone, or the pool, so it is a peer for speed only."""
+    urls = [target.url.removesuffix("/v1") for target in next(iter(setup.chains.values()))]
     flags = f"""launch --host 127.0.0.1 --port {port} --prometheus-host 127.0.0.1 --prometheus-port {free_port()}
-        --backend openai --history-backend none --log-level error --worker-urls {_primary(setup)}"""
+        --backend openai --history-backend none --log-level error"""
+    flags += " --worker-urls " + " ".join(urls if setup.pool else urls[:1])
+    flags += f" --ca-cert-paths {setup.ca}" if setup.ca else ""
     return Gateway([*_program("smg"), *flags.split()], model=lambda chain: "model-0")
 
 
@@ -191,6 +211,7 @@ async def running(kind: str, setup: Setup) -> AsyncIterator[Gateway]:
         pin = ["taskset", "-c", str(GATEWAY_CORE)] if setup.pinned else []
         pin += ["prlimit", *setup.limits] if setup.limits else []
         env = _environment() | gateway.env | setup.env
+        env |= dict.fromkeys(("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"), str(setup.ca)) if setup.ca else {}
         gateway.process = subprocess.Popen(
             [*pin, *gateway.command], stdout=log, stderr=log, cwd=name, env=env, start_new_session=True
         )
@@ -218,7 +239,7 @@ def _listening(port: int) -> bool:
 
 def _environment() -> dict[str, str]:
     """The user's own settings would change what is measured, and a proxy would take traffic off loopback."""
-    names = (name for name in os.environ if not name.startswith(("SPLICEWAY_", "OTEL_")))
+    names = (name for name in os.environ if not name.startswith(("SPLICEWAY_", "OTEL_", "AWS_")))
     return {name: os.environ[name] for name in names if not name.lower().endswith("_proxy")}
 
 

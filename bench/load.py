@@ -11,6 +11,7 @@ import aiohttp
 import msgspec
 
 from bench.gateways import Gateway, Json
+from bench.upstream import vectors
 from bench.workloads import PACED, Request
 
 PATIENCE_SECONDS = 120
@@ -128,7 +129,10 @@ def percentile(values: Iterable[float], percent: float) -> float:
 
 
 def _whole_text(body: bytes) -> str:
-    return str(msgspec.json.decode(body)["choices"][0]["message"]["content"])
+    reply = msgspec.json.decode(body)
+    if "data" in reply:
+        return "vectors" if [item["embedding"] for item in reply["data"]] == vectors() else ""
+    return str(reply["choices"][0]["message"]["content"])
 
 
 def _streamed_text(api: str, body: bytes) -> str | None:
@@ -140,7 +144,9 @@ def _streamed_text(api: str, body: bytes) -> str | None:
 
 def _delta(api: str, event: Json) -> str:
     if api == "chat":
-        return "".join(choice["delta"].get("content") or "" for choice in event["choices"])
+        deltas = [choice["delta"] for choice in event["choices"]]
+        arguments = [call["function"].get("arguments") for delta in deltas for call in delta.get("tool_calls") or ()]
+        return "".join(filter(None, [*(delta.get("content") for delta in deltas), *arguments]))
     if api == "responses":
         return event["delta"] if event["type"] == "response.output_text.delta" else ""
     return event["delta"].get("text", "") if event["type"] == "content_block_delta" else ""

@@ -29,28 +29,26 @@ ALWAYS_TRIED = {"retry": {"max_retries": 0}, "health": {"enabled": False}}
 
 
 @dataclass
-class ChainCursor:
+class Route:
     apis: tuple[str, str]
     chains: dict[str, list[Target]]
     chunks: bool = False
 
 
-def routes(origin: str) -> dict[str, ChainCursor]:
+def routes(origin: str) -> dict[str, Route]:
     found, url = {}, f"{origin}/v1"
     for client, api in product(APIS, APIS + NATIVE_APIS):
         up, down = Target(url, {"api": api}), Target(f"{origin}/down/v1", {"api": client, **ALWAYS_TRIED})
-        found[f"{client} to {api}"] = ChainCursor(
-            (client, api), {"healthy": [up, up], "failover": [down, up]}, chunks=True
-        )
+        found[f"{client} to {api}"] = Route((client, api), {"healthy": [up, up], "failover": [down, up]}, chunks=True)
     for preset, model, apis in PRESETS:
         # A spare in another API is the usual chain, and can ask more care of a history than a lone vendor does.
         spare = Target(url, {"api": "chat" if preset == "anthropic" else "anthropic"})
         chain = [Target(url, {"preset": preset}, model), spare]
-        found[f"preset {preset}/{model}, {apis[0]} to {apis[1]}"] = ChainCursor(apis, {"healthy": chain})
+        found[f"preset {preset}/{model}, {apis[0]} to {apis[1]}"] = Route(apis, {"healthy": chain})
     return found
 
 
-async def cost(route: ChainCursor, seconds: float) -> Figures:
+async def cost(route: Route, seconds: float) -> Figures:
     figures = {}
     async with running("spliceway", Setup(route.chains)) as gateway:
         for (label, size), chain in product(SIZES.items(), route.chains):
@@ -65,7 +63,7 @@ async def cost(route: ChainCursor, seconds: float) -> Figures:
     return figures
 
 
-def show(results: Results, all_routes: dict[str, ChainCursor]) -> None:
+def show(results: Results, all_routes: dict[str, Route]) -> None:
     for chain, title in (("healthy", "a healthy primary"), ("failover", "one failover")):
         labels = {f"{chain} {label}": label for label in SIZES}
         report.columns(f"CPU time per request with {title}, ms", "Client API to upstream API", labels, results)

@@ -8,6 +8,8 @@ from bench.upstream import PATHS, Order
 
 SIZES = {"1 KB": 1_000, "400 KB": 400_000, "10 MB": 10_000_000}
 WHOLE, BURST, PACED = Order(40, stream=False), Order(20), Order(100, pace_ms=20)
+BIG_CALL = Order(11_000, as_call=True)
+"""A tool call with 64 KB of arguments, a word in each chunk."""
 
 _LINE = 'def area(r):\n    return "π" * r ** 2  # a line of source, as a coding agent sends it\n'
 _SCHEMA = {"type": "object", "properties": {f"arg{i}": {"type": "string"} for i in range(8)}}
@@ -44,12 +46,19 @@ def ordered(
     return made
 
 
-def long_chat(gateway: Gateway, chain: str) -> Request:
-    """About 400 KB in 201 plain turns, with 30 tools."""
+def long_chat(gateway: Gateway, chain: str, api: str = "chat") -> Request:
+    """About 400 KB in 201 plain turns, with 30 tools. `api` is the upstream's."""
     messages = [{"role": ("user", "assistant")[i % 2], "content": f"{i} {_LINE * 22}"} for i in range(201)]
     messages[-1]["content"] += BURST.prompt
     fields = {"messages": messages, "tools": _tools("chat", 30), "stream": True}
-    return request(gateway, chain, "chat", fields, BURST.text("chat"))
+    return request(gateway, chain, "chat", fields, BURST.text(api))
+
+
+def embeddings(gateway: Gateway, chain: str) -> Request:
+    inputs = [f"Passage {i} of a document. {WHOLE.prompt}" for i in range(100)]
+    made = request(gateway, chain, "chat", {"input": inputs, "encoding_format": "float"}, "vectors")
+    made.url = f"{gateway.origin}/v1/embeddings"
+    return made
 
 
 def conversation(api: str, prompt: str, size: int = 0) -> Json:
