@@ -18,12 +18,21 @@ def test_the_configuration_reference_is_current():
     assert generator["PAGE"].read_text("utf-8") == generator["page"](), "run: uv run python docs/generate.py"
 
 
+def configs(page: Path) -> list[str]:
+    return re.findall(r"```yaml\n((?:provider|fallback):.*?)```", page.read_text("utf-8"), re.S)
+
+
+@pytest.mark.parametrize("task", ["agents/README", "clouds", "local", "deployment", "teams", "observability"])
+def test_each_task_has_a_config(task):
+    assert configs(ROOT / f"docs/{task}.md")
+
+
+def test_the_deployment_page_shows_the_shipped_config():
+    assert (ROOT / "deploy/config/spliceway.yaml").read_text("utf-8") in configs(ROOT / "docs/deployment.md")
+
+
 def test_every_config_in_the_docs_loads(tmp_path, monkeypatch):
-    blocks = [
-        b
-        for page in PAGES
-        for b in re.findall(r"```yaml\n((?:provider|fallback):.*?)```", page.read_text("utf-8"), re.S)
-    ]
+    blocks = [block for page in PAGES for block in configs(page)]
     assert blocks
     for block in blocks:
         for name in [*re.findall(r"\$\{(\w+)\}", block), *(n for p in presets().values() for n in p.key_variables)]:
