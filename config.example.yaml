@@ -14,7 +14,7 @@ provider:
   local:
     preset: llama.cpp                     # optional; any of its fields can be overridden
     base_url: http://127.0.0.1:8081/v1
-    api: chat                             # chat, responses or anthropic
+    api: chat                             # chat, responses, anthropic, gemini or converse
     # api_key: ${LOCAL_KEY}               # or ${file:/run/secrets/local}; a list is a pool of keys
     # headers: {x-team: search}
     timeout: {first_token: 300}           # a provider or a model can override any setting below

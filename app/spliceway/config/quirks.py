@@ -14,7 +14,7 @@ When = Literal["always", "without_reasoning", "never"]
 
 class Quirks(Section):
     auth_header: Literal["authorization", "x-api-key", "api-key"] | None = None
-    """The header that carries the key. By default `x-api-key` for `api: anthropic`, else `authorization`."""
+    """The key's header. By default `x-api-key` for Messages, `x-goog-api-key` for Gemini, and else `authorization`."""
     speaks: list[Api] = []
     """For `api: chat`, every API that reaches the model. The client's own is used if it is listed, else the first."""
     messages_path: str | None = None
@@ -26,7 +26,10 @@ class Quirks(Section):
     openai_path: str | None = None
     """For `api: gemini`, what to add to `base_url` for embeddings, and for chat requests that only chat can carry."""
     chat_tools: When | Literal["without_effort"] = "always"
-    """When chat completions take tools. Other requests with tools go to the next API in `speaks`."""
+    """When chat takes tools. Other requests with tools go to the next API in `speaks`.
+
+    `without_effort` means only when the request asks for no reasoning effort.
+    """
     ends_on_usage: bool = False
     """A chat stream that ends with a usage chunk, with no finish reason and no `[DONE]`, is complete."""
     hides_length: bool = False

@@ -29,7 +29,7 @@ class Timeout(Section):
     response: Seconds = 240
     """Seconds until a non-streamed attempt is raced against the next target."""
     last_resort: Seconds = 600
-    """What `first_token`, `idle` and `response` are raised to for an attempt with nobody to hand over to."""
+    """The limit in place of `first_token`, `idle` and `response` when no other target is ready to take over."""
 
 
 class Health(Section):
@@ -38,7 +38,7 @@ class Health(Section):
     failures: Annotated[int, Field(ge=1)] = 3
     """Requests in a row that must fail on a target before it cools down."""
     cooldown: Seconds = 5
-    """Seconds until the first probe. It doubles each time the target fails again."""
+    """Seconds to pass over a failing target before it is tried again. It doubles each time that try fails."""
     max_cooldown: Seconds = 20
     """The cap on that doubling."""
     quota_cooldown: Seconds = 60
@@ -62,7 +62,7 @@ class Policy(Section):
     health: Health = Field(default_factory=Health)
     min_speed: MinSpeed = Field(default_factory=MinSpeed)
     fallback_on: list[Literal["auth", "context_overflow", "content_filter"]] = []
-    """Refusals by the requested model that should move on to the next target, and not end the request."""
+    """Errors from the requested model that should lead to a fallback. By default the client gets them."""
     hedge_after: Seconds | None = None
     """Seconds without output after which the next target is started too. The first to produce output wins."""
     stream_tool_calls: bool = False
@@ -133,7 +133,7 @@ class Provider(Tuning):
     preset: str | None = None
     """The vendor whose URL, API, key variable and quirks to start from. By default, the provider's own name."""
     base_url: str | None = None
-    """The URL under which the API's paths lie, such as `http://127.0.0.1:8081/v1`."""
+    """The API's base URL, such as `http://127.0.0.1:8081/v1`."""
     api: Api | None = None
     """The one API to call it in. By default the preset chooses, and without a preset it is `chat`."""
     api_key: str | list[str] | None = None
@@ -163,7 +163,7 @@ class Pool(Section):
 
 class NamedClient(Section):
     key: str = ""
-    """What it presents."""
+    """The key that it must send."""
     models: list[str] = []
     """The names and patterns that it may ask for. With none, it can only read `/status` and `/metrics`."""
 
