@@ -4,5 +4,6 @@ main                                the arguments
 serve, check, demo, probe, schema   one module for each command, whose `run` takes that command's flags
 demo_providers                      the scripted providers behind the demo
 run/                                `spliceway run`
+importer/                           `spliceway import`
 drill/                              `check --live`
 """

@@ -34,6 +34,7 @@ def parser() -> argparse.ArgumentParser:
     check = command("check", "validate a config and print its chains")
     demo = command("demo", "watch a splice between two scripted upstreams; needs no key")
     probe = command("probe", "exit with 0 if the proxy on this machine is alive")
+    convert = command("import", "print a config for a LiteLLM proxy config")
     command("schema", "print the config's JSON Schema")
     for each in (serve, run, check):
         source = each.add_mutually_exclusive_group()
@@ -54,6 +55,7 @@ def parser() -> argparse.ArgumentParser:
     check.add_argument("model", nargs="?", default=None, help="print only the chain that this name would get")
     check.add_argument("--no-keys", action="store_true", help="let keys and variables be missing, as in CI")
     check.add_argument("--live", action="store_true", help="also send every target three tiny requests")
+    convert.add_argument("file", metavar="FILE", help="LiteLLM's config.yaml")
     demo.add_argument("--serve", action="store_true", help="stay up, for an SDK and the status page")
     probe.add_argument("--ready", action="store_true", help="ask whether it is ready, not whether it is alive")
     return root
@@ -71,7 +73,7 @@ def main() -> None:
         root.print_help()
     else:
         try:
-            importlib.import_module(f"spliceway.cli.{name}").run(**options)
+            importlib.import_module(f"spliceway.cli.{'importer' if name == 'import' else name}").run(**options)
         except ConfigError as error:
             sys.exit(str(error))
         except KeyboardInterrupt:
