@@ -5,9 +5,9 @@ list becomes a pool, even of one member, since a pool has a list of its own.
 """
 
 from spliceway.cli.importer.deployments import Deployment, Tier, tiers
-from spliceway.cli.importer.fallbacks import ANY, LONGEST_CHAIN, FallbackLists
+from spliceway.cli.importer.fallbacks import ANY, FallbackLists
 from spliceway.cli.importer.providers import ProviderTable
-from spliceway.cli.importer.tree import Item
+from spliceway.cli.importer.tree import InputItem
 from spliceway.cli.importer.values import NAME_RULE, Json, is_name, name_of
 from spliceway.cli.importer.wildcards import Wildcards
 from spliceway.config.document import MAX_NODES
@@ -15,18 +15,21 @@ from spliceway.errors import ConfigError
 
 
 class AliasTable:
-    def __init__(self, file: str, groups: dict[str, list[Deployment]], router: Item, library: Item) -> None:
+    def __init__(self, file: str, groups: dict[str, list[Deployment]], router: InputItem, library: InputItem) -> None:
         self._file = file
         self._wildcards = Wildcards({name: group for name, group in groups.items() if "*" in name})
         self._groups = {name: kept for name, group in groups.items() if "*" not in name and (kept := _exact(group))}
         self.providers = ProviderTable(self._wildcards.prefixes)
-        self._add_group_aliases(router.section("model_group_alias"))
+        second_names = self._add_group_aliases(router.section("model_group_alias"))
         self.lists = FallbackLists(router, library, self._serves)
+        for name, other, item in second_names:
+            if self.lists.has_own(other) and not self.lists.has_own(name):
+                item.change("it has no fallback list under its own name, and does not get the other name's")
         self.entries: Json = {}
         self.default: list[str] = []
         self._steps: dict[str, list[str]] = {}
-        """What stands for each name in a fallback list: the name, and then its later tiers."""
-        self._members = 0
+        """What stands for each name in a fallback list: its tiers, the first of which is usually the name."""
+        self._values = 0
 
     def write(self) -> None:
         # The default list is only known once its names have providers, and wildcards have the first choice of those.
@@ -48,18 +51,20 @@ class AliasTable:
             self._groups[name] = group
         return name in self._groups
 
-    def _add_group_aliases(self, section: Item) -> None:
-        found = {}
+    def _add_group_aliases(self, section: InputItem) -> list[tuple[str, str, InputItem]]:
+        """Gives each name with the one that it stands for."""
+        found = []
         for name, item in section.entries().items():
             if not is_name(name) or "*" in name:
                 item.skip(f"as a key, {NAME_RULE}, and no *")
             elif (other := name_of(item.take("model") or item)) and self._serves(other):
-                found[name] = self._groups[other]
+                found.append((name, other, item))
                 if name in self._groups and name != other:
                     item.change("it hides the deployments that have this name")
             else:
                 item.skip("no deployment that is carried over has the name that it stands for")
-        self._groups |= found
+        self._groups |= {name: self._groups[other] for name, other, _ in found}
+        return found
 
     def _keep_bare_names(self) -> None:
         """An id under a provider's `models` would take that bare name away from a wildcard."""
@@ -69,22 +74,31 @@ class AliasTable:
                     self._serves(deployment.id)
 
     def _write_tiers(self, name: str, group: list[Deployment]) -> dict[str, float]:
-        """Gives the first tier. A later one is a target, or a pool with a name of its own."""
-        self._members += len(group)
-        if self._members > MAX_NODES:
-            raise ConfigError(
-                f"{self._file}: its names have over {MAX_NODES} deployments in all, too many for a config"
-            )
+        """Gives the first tier."""
+        self._count(len(group))
         first, *later = (self._balance(tier) for tier in tiers(group))
-        self._steps[name] = [name]
-        for place, balance in enumerate(later, 2):
-            if not (step := self._only_target(balance)):
-                step = f"{name}.{place}"
-                while step in self._groups or step in self.entries:
-                    step += "+"
-                self.entries[step] = {"balance": balance}
-            self._steps[name].append(step)
+        # Such a name's list ends in the default one, which a chain that only falls back to it must not follow.
+        ends_in_default = later and self.lists.order(ANY) and not self.lists.has_own(name)
+        self._steps[name] = [self._step(first, f"{name}.1") if ends_in_default else name]
+        self._steps[name] += [self._step(balance, f"{name}.{place}") for place, balance in enumerate(later, 2)]
         return first
+
+    def _step(self, balance: dict[str, float], name: str) -> str:
+        """A tier for a fallback list: its one target, or a new pool."""
+        if target := self._only_target(balance):
+            return target
+        while name in self._groups or name in self.entries:
+            name += "+"
+        self.entries[name] = {"balance": balance}
+        return name
+
+    def _count(self, values: int) -> None:
+        """Many names can stand for one long list, so a small file can ask for more than a config may hold."""
+        self._values += values
+        if self._values > MAX_NODES:
+            raise ConfigError(
+                f"{self._file}: its pools and fallbacks come to over {MAX_NODES} entries, too many to load"
+            )
 
     def _balance(self, tier: Tier) -> dict[str, float]:
         balance: dict[str, float] = {}
@@ -99,8 +113,9 @@ class AliasTable:
         return None if others or (target in self._groups and target != alias) else target
 
     def _expand(self, names: list[str]) -> list[str]:
-        # Tiers that are cut off here are still reached, through that name's own list.
-        return [step for name in names for step in self._steps[name][:LONGEST_CHAIN]]
+        steps = [step for name in names for step in self._steps[name]]
+        self._count(len(steps))
+        return steps
 
 
 def _exact(group: list[Deployment]) -> list[Deployment]:

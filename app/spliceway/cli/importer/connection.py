@@ -4,7 +4,7 @@ import re
 from fnmatch import fnmatchcase
 from urllib.parse import urlsplit
 
-from spliceway.cli.importer.tree import Item, first_of
+from spliceway.cli.importer.tree import InputItem, first_of
 from spliceway.cli.importer.values import Json, Unfit, secret, string, variable
 from spliceway.cli.importer.vendors import Vendor
 from spliceway.config.presets import Preset, presets
@@ -20,7 +20,7 @@ _AZURE_IDENTITY = ("azure_ad_token", "tenant_id", "client_id", "client_secret", 
 
 
 class Connection:
-    def __init__(self, model: Item, vendor: Vendor, params: Item, credential: Item | None) -> None:
+    def __init__(self, model: InputItem, vendor: Vendor, params: InputItem, credential: InputItem | None) -> None:
         """`model` is where to list what has no key of its own. `credential` holds more values, by `params`' names."""
         self._model, self._vendor, self._params, self._credential = model, vendor, params, credential
         self._preset = presets().get(vendor.preset, Preset())
@@ -44,7 +44,7 @@ class Connection:
         entry["headers"] = self._headers()
         return {name: value for name, value in entry.items() if value}
 
-    def _take(self, *names: str) -> Item | None:
+    def _take(self, *names: str) -> InputItem | None:
         own = first_of(*map(self._params.take, names))
         shared = first_of(*map(self._credential.take, names)) if self._credential else None
         return first_of(shared, own)

@@ -4,7 +4,7 @@ from spliceway.cli.importer.aliases import AliasTable
 from spliceway.cli.importer.deployments import read_deployments
 from spliceway.cli.importer.output import listing, render
 from spliceway.cli.importer.policy import Defaults
-from spliceway.cli.importer.tree import Item, read_tree
+from spliceway.cli.importer.tree import InputItem, read_tree
 from spliceway.cli.importer.values import Json, secret
 from spliceway.errors import ConfigError
 
@@ -20,11 +20,13 @@ def convert(name: str, data: bytes) -> tuple[str, list[str]]:
         raise ConfigError(f"{name}: this is not a LiteLLM proxy config: it has no model_list at its top level")
     config, lines = _config(name, root), listing(root)
     if not config["provider"]:
-        raise ConfigError("\n".join([f"{name}: its model_list has no model that can be carried over", *lines]))
+        raise ConfigError(
+            "\n".join([f"{name}: its model_list is empty, or has no model that can be carried over", *lines])
+        )
     return render({key: value for key, value in config.items() if value}, lines), lines
 
 
-def _config(name: str, root: Item) -> Json:
+def _config(name: str, root: InputItem) -> Json:
     router, library = root.section("router_settings"), root.section("litellm_settings")
     defaults = Defaults(router, library)
     aliases = AliasTable(name, read_deployments(root, defaults), router, library)
@@ -41,7 +43,7 @@ def _config(name: str, root: Item) -> Json:
     }
 
 
-def _clients(master_key: Item | None) -> Json:
+def _clients(master_key: InputItem | None) -> Json:
     if master_key is None:
         return {}
     if (key := secret(master_key)) is None:

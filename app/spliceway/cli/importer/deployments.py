@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from spliceway.cli.importer.connection import Connection
 from spliceway.cli.importer.model_entry import model_entry
 from spliceway.cli.importer.policy import Defaults
-from spliceway.cli.importer.tree import Item, first_of
+from spliceway.cli.importer.tree import InputItem, first_of
 from spliceway.cli.importer.values import NAME_RULE, Json, Unfit, is_name, number, variable
 from spliceway.cli.importer.vendors import Vendor, prefix_for, vendors
 from spliceway.config.base import Api
@@ -17,7 +17,7 @@ _METRICS = ("weight", "rpm", "tpm")
 
 @dataclass(frozen=True)
 class Deployment:
-    item: Item
+    item: InputItem
     name: str
     """What clients ask for."""
     prefix: str
@@ -33,7 +33,7 @@ Tier = list[tuple[Deployment, float]]
 """Deployments that share load, with their weights."""
 
 
-def read_deployments(root: Item, defaults: Defaults) -> dict[str, list[Deployment]]:
+def read_deployments(root: InputItem, defaults: Defaults) -> dict[str, list[Deployment]]:
     """By the name that clients ask for."""
     credentials = _credentials(root)
     groups: dict[str, list[Deployment]] = {}
@@ -70,8 +70,8 @@ def tiers(group: list[Deployment]) -> list[Tier]:
     return [tier for tier in found if tier]
 
 
-def _credentials(root: Item) -> dict[str, Item]:
-    found: dict[str, Item] = {}
+def _credentials(root: InputItem) -> dict[str, InputItem]:
+    found: dict[str, InputItem] = {}
     entries = root.take("credential_list")
     for item in entries.members() if entries else ():
         name = item.take("credential_name")
@@ -82,7 +82,7 @@ def _credentials(root: Item) -> dict[str, Item]:
     return found
 
 
-def _read(item: Item, credentials: dict[str, Item], defaults: Defaults) -> list[Deployment]:
+def _read(item: InputItem, credentials: dict[str, InputItem], defaults: Defaults) -> list[Deployment]:
     params, info = item.section("litellm_params"), item.section("model_info")
     name, model = item.take("model_name"), params.take("model")
     if name is None or model is None:
@@ -110,7 +110,7 @@ def _read(item: Item, credentials: dict[str, Item], defaults: Defaults) -> list[
     return found
 
 
-def _pairs(name: str, model: Item) -> list[tuple[str, str]]:
+def _pairs(name: str, model: InputItem) -> list[tuple[str, str]]:
     """Names with their models. `*` for `*` stands for every provider, each with its default key."""
     written = (model.text or "").strip()
     if (name, written) != ("*", "*"):
@@ -120,7 +120,7 @@ def _pairs(name: str, model: Item) -> list[tuple[str, str]]:
     return [(f"{prefix}/*", f"{prefix}/*") for prefix in hosted if presets()[vendors()[prefix].preset].key_variables]
 
 
-def _split(written: str, model: Item, params: Item) -> tuple[str, str, Api | None]:
+def _split(written: str, model: InputItem, params: InputItem) -> tuple[str, str, Api | None]:
     """LiteLLM's prefix, the provider's id for the model, and the API that a route between them names."""
     prefix, slash, id = written.partition("/")
     if named := params.take("custom_llm_provider"):
@@ -143,7 +143,7 @@ def _split(written: str, model: Item, params: Item) -> tuple[str, str, Api | Non
     return prefix, id if "/" in id or "*" in id else vendor.id_prefix + id, api
 
 
-def _metrics(item: Item, params: Item) -> dict[str, float]:
+def _metrics(item: InputItem, params: InputItem) -> dict[str, float]:
     metrics = {}
     for name in _METRICS:
         given = params.take(name) if name == "weight" else first_of(params.take(name), item.take(name))

@@ -7,7 +7,7 @@ is given its whole order.
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from spliceway.cli.importer.tree import Item, first_of
+from spliceway.cli.importer.tree import InputItem, first_of
 from spliceway.cli.importer.values import is_name, name_of
 from spliceway.cli.importer.vendors import prefix_for, vendors
 
@@ -19,12 +19,12 @@ _Lists = dict[str, list[str]]
 
 
 class FallbackLists:
-    def __init__(self, router: Item, library: Item, serves: Callable[[str], bool]) -> None:
+    def __init__(self, router: InputItem, library: InputItem, serves: Callable[[str], bool]) -> None:
         """`serves` says whether a name has a deployment, and makes one from a wildcard if it can."""
         self._serves = serves
-        self._items: dict[str, Item] = {}
+        self._items: dict[str, InputItem] = {}
 
-        def setting(name: str) -> Item | None:
+        def setting(name: str) -> InputItem | None:
             return first_of(*(item for each in (router, library) if (item := each.take(name)) and item.value))
 
         self._ordinary = self._read(setting("fallbacks"))
@@ -39,6 +39,9 @@ class FallbackLists:
 
     def __bool__(self) -> bool:
         return any(names for lists in (self._ordinary, *self._special) for names in lists.values())
+
+    def has_own(self, name: str) -> bool:
+        return bool(_list_for(name, self._ordinary, default=False))
 
     def order(self, name: str) -> list[str]:
         """The names that are tried after this one. For `ANY`, those of a name that has no list."""
@@ -57,9 +60,9 @@ class FallbackLists:
                 yield each
                 yield from self._follow(_list_for(each, self._ordinary, default=False), seen)
 
-    def _read(self, setting: Item | None) -> _Lists:
+    def _read(self, setting: InputItem | None) -> _Lists:
         lists: _Lists = {}
-        items: dict[str, Item] = {}
+        items: dict[str, InputItem] = {}
         for entry in setting.members() if setting else ():
             for place, (name, item) in enumerate(entry.entries().items()):
                 if place:
@@ -75,7 +78,7 @@ class FallbackLists:
         self._items = items | self._items
         return lists
 
-    def _names(self, item: Item) -> list[str]:
+    def _names(self, item: InputItem) -> list[str]:
         names = []
         for member in item.members():
             if (name := name_of(member.take("model") or member)) and self._serves(name):

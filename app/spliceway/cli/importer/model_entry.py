@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 from typing import Any
 
-from spliceway.cli.importer.tree import Item, first_of
+from spliceway.cli.importer.tree import InputItem, first_of
 from spliceway.cli.importer.values import Json, is_name, name_of, number, plain
 from spliceway.cli.importer.vendors import vendors
 from spliceway.config.base import DEFAULT_API, Api
@@ -29,7 +29,7 @@ _PRICES = {
 _FORCED = "it now overrides a client's own value. In LiteLLM the client's wins"
 
 
-def model_entry(id: str, preset: str, api: Api | None, params: Item, info: Item) -> Json:
+def model_entry(id: str, preset: str, api: Api | None, params: InputItem, info: InputItem) -> Json:
     like = _like(first_of(info.take("base_model"), params.take("base_model")), id)
     entry: Json = {
         "like": like,
@@ -43,7 +43,7 @@ def model_entry(id: str, preset: str, api: Api | None, params: Item, info: Item)
     return {name: value for name, value in entry.items() if value}
 
 
-def _like(item: Item | None, id: str) -> str:
+def _like(item: InputItem | None, id: str) -> str:
     if item is None or (name := name_of(item)) is None:
         return ""
     prefix, _, rest = name.partition("/")
@@ -57,7 +57,7 @@ def _like(item: Item | None, id: str) -> str:
     return ""
 
 
-def _price(params: Item, info: Item) -> Json:
+def _price(params: InputItem, info: InputItem) -> Json:
     items = {ours: item for ours, name in _PRICES.items() if (item := first_of(params.take(name), info.take(name)))}
     price = {ours: value for ours, item in items.items() if (value := number(item)) is not None}
     if (mode := info.take("mode")) and mode.text == "embedding" and price:
@@ -76,7 +76,7 @@ def _per_million(per_token: float) -> float:
     return int(dollars) if dollars.is_integer() else dollars
 
 
-def _body(model: str, preset: Preset, api: Api | None, params: Item) -> Json:
+def _body(model: str, preset: Preset, api: Api | None, params: InputItem) -> Json:
     """`params.set` is sent as it is written, so only the fields of the model's own API are carried over."""
     quirks = dict(preset.quirks)
     for glob, more in preset.models.items():
@@ -109,7 +109,7 @@ def _fields_of(api: Api, quirks: dict[str, Any]) -> tuple[str, ...]:
     return _OF_CLAUDE if quirks.get("family") else _EVERYWHERE
 
 
-def _dropped(item: Item | None) -> list[str]:
+def _dropped(item: InputItem | None) -> list[str]:
     names = []
     for each in item.members() if item else ():
         if is_name(each.text or "") and (each.text or "").isidentifier():

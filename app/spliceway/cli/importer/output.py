@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from spliceway.cli.importer.tree import Item
+from spliceway.cli.importer.tree import InputItem
 from spliceway.cli.importer.values import Json
 from spliceway.config.document import Key
 
@@ -54,7 +54,7 @@ def render(config: Json, lines: list[str]) -> str:
     return text + "\n" * bool(lines) + "".join(f"# {line}\n" for line in lines)
 
 
-def listing(root: Item) -> list[str]:
+def listing(root: InputItem) -> list[str]:
     lost, changed = [], []
     for item in sorted(root.walk(), key=lambda each: each.line):
         if item.skipped or not (item.read or item.value in ({}, [])):
@@ -65,7 +65,7 @@ def listing(root: Item) -> list[str]:
     return [line for title, lines in sections.items() if lines for line in (title, *lines)]
 
 
-def _line(item: Item, text: str) -> str:
+def _line(item: InputItem, text: str) -> str:
     return f"  line {item.line}: {_path(item.key)}: {text}."
 
 

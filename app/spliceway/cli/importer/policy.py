@@ -1,6 +1,6 @@
 """Retries, timeouts and cooldowns, for the whole file and for one deployment."""
 
-from spliceway.cli.importer.tree import Item, first_of
+from spliceway.cli.importer.tree import InputItem, first_of
 from spliceway.cli.importer.values import Json, flag, number
 from spliceway.config.schema import Retry
 
@@ -8,8 +8,8 @@ from spliceway.config.schema import Retry
 class Defaults:
     """What `router_settings` and `litellm_settings` say for every deployment."""
 
-    def __init__(self, router: Item, library: Item) -> None:
-        def either(name: str) -> Item | None:
+    def __init__(self, router: InputItem, library: InputItem) -> None:
+        def either(name: str) -> InputItem | None:
             return first_of(router.take(name), library.take(name))
 
         overall, of_router = library.take("request_timeout"), router.take("timeout")
@@ -23,7 +23,7 @@ class Defaults:
             | ({"enabled": False} if flag(router.take("disable_cooldowns")) else {}),
         )
 
-    def policy_of(self, params: Item) -> Json:
+    def policy_of(self, params: InputItem) -> Json:
         """What a deployment's `litellm_params` change."""
         whole = _whole_timeout(first_of(params.take("timeout"), params.take("request_timeout")))
         stream = _seconds(params.take("stream_timeout")) or (None if self._stream else whole)
@@ -39,11 +39,11 @@ def _without_gaps(**values: object) -> Json:
     return {name: value for name, value in values.items() if value}
 
 
-def _seconds(item: Item | None) -> float | None:
+def _seconds(item: InputItem | None) -> float | None:
     return number(item, least=0.001)
 
 
-def _whole_timeout(item: Item | None) -> float | None:
+def _whole_timeout(item: InputItem | None) -> float | None:
     if (seconds := _seconds(item)) and item:
         item.change("when it passes, a call that is not streamed is raced against the next model, and not ended")
     return seconds
@@ -54,19 +54,19 @@ def _timeout(whole: float | None, stream: float | None) -> Json:
     return _without_gaps(first_token=stream, idle=stream, response=whole, last_resort=whole)
 
 
-def _retry(item: Item | None) -> Json:
+def _retry(item: InputItem | None) -> Json:
     retries = number(item, whole=True)
     return {} if retries is None else {"max_retries": retries}
 
 
-def _backoff(item: Item | None) -> Json:
+def _backoff(item: InputItem | None) -> Json:
     if not (seconds := number(item)) or not item:
         return {}
     item.change("it is now the first wait, which jitter may halve and later retries double")
     return {"backoff": seconds} | ({"max_wait": seconds} if seconds > Retry().max_wait else {})
 
 
-def _health(allowed_fails: Item | None, cooldown: Item | None) -> Json:
+def _health(allowed_fails: InputItem | None, cooldown: InputItem | None) -> Json:
     health: Json = {}
     if (allowed := number(allowed_fails, whole=True)) is not None and allowed_fails:
         allowed_fails.change("failures now count only if they come in a row")

@@ -22,12 +22,12 @@ _TAG = "tag:yaml.org,2002:"
 
 
 @dataclass(eq=False, slots=True)
-class Item:
+class InputItem:
     """A value of the input. Reading a mapping or a list does not read what it holds."""
 
     key: Key
     line: int
-    value: "dict[str, Item] | list[Item] | str | float | bool | None" = None
+    value: "dict[str, InputItem] | list[InputItem] | str | float | bool | None" = None
     text: str | None = None
     """A scalar as it was written, since a name such as `4.10` is no number."""
     read: bool = False
@@ -35,10 +35,10 @@ class Item:
     """Why it is not carried over. That covers all that it holds."""
     changes: tuple[str, ...] = ()
     """How its meaning differs in the output."""
-    repeats: "list[Item]" = field(default_factory=list)
+    repeats: "list[InputItem]" = field(default_factory=list)
     """Earlier entries of this mapping whose key came again."""
 
-    def take(self, name: str) -> "Item | None":
+    def take(self, name: str) -> "InputItem | None":
         """Read one key of this mapping. A key with no value counts as absent."""
         item = self.value.get(name) if isinstance(self.value, dict) else None
         if item is None or item.value is None:
@@ -46,21 +46,21 @@ class Item:
         item.read = True
         return item
 
-    def section(self, name: str) -> "Item":
+    def section(self, name: str) -> "InputItem":
         """The mapping under a key, or an empty one."""
         item = self.take(name)
         if item and not isinstance(item.value, dict):
             item.skip("it must be a mapping of `key: value` lines")
-        return item if item and not item.skipped else Item((*self.key, name), self.line, {})
+        return item if item and not item.skipped else InputItem((*self.key, name), self.line, {})
 
-    def entries(self) -> "dict[str, Item]":
+    def entries(self) -> "dict[str, InputItem]":
         """Read every key of this mapping."""
         if not isinstance(self.value, dict):
             self.skip("it must be a mapping of `key: value` lines")
             return {}
         return {name: item for name in self.value if (item := self.take(name))}
 
-    def members(self) -> "list[Item]":
+    def members(self) -> "list[InputItem]":
         """Read every member of this list."""
         if not isinstance(self.value, list):
             self.skip("it must be a list")
@@ -76,7 +76,7 @@ class Item:
         if how not in self.changes:
             self.changes += (how,)
 
-    def walk(self) -> "Iterator[Item]":
+    def walk(self) -> "Iterator[InputItem]":
         """This item and those in it, except what lies in one that is skipped or unread."""
         if self.value is None:
             return
@@ -86,7 +86,7 @@ class Item:
                 yield from item.walk()
 
 
-def first_of(*items: Item | None) -> Item | None:
+def first_of(*items: InputItem | None) -> InputItem | None:
     """The first that is given. The others are listed as overridden."""
     winner, *others = [item for item in items if item] or (None,)
     for other in others:
@@ -95,10 +95,9 @@ def first_of(*items: Item | None) -> Item | None:
     return winner
 
 
-def read_tree(name: str, data: bytes) -> Item:
+def read_tree(name: str, data: bytes) -> InputItem:
     """Raises ConfigError."""
     try:
-        _check_depth(name, data)
         node = yaml.compose(data, yaml.CSafeLoader)
     except yaml.YAMLError as error:
         raise ConfigError(_syntax_error(name, error, data)) from None
@@ -109,21 +108,12 @@ def read_tree(name: str, data: bytes) -> Item:
     return root
 
 
-def _check_depth(name: str, data: bytes) -> None:
-    """The composer recurses in C, where too deep a file would end the process."""
-    depth = 0
-    for event in yaml.parse(data, yaml.CSafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > _MAX_DEPTH:
-            raise ConfigError(f"{name}: it is nested too deeply")
-
-
 class _Builder:
     def __init__(self, name: str, room: int) -> None:
         self._name, self._room = name, room
         self._scalars = SafeConstructor()
 
-    def item(self, node: yaml.Node, key: Key, line: int, depth: int) -> Item:
+    def item(self, node: yaml.Node, key: Key, line: int, depth: int) -> InputItem:
         self._room -= _NODE_SIZE + len(node.value) + len(str(key[-1:]))
         if self._room < 0:
             raise ConfigError(f"{self._name}: its anchors expand to over {_MAX_GROWTH} times its size")
@@ -135,12 +125,12 @@ class _Builder:
             return self._mapping(node, key, line, depth)
         if isinstance(node, yaml.SequenceNode):
             members = enumerate(node.value)
-            return Item(key, line, [self.item(n, (*key, i), n.start_mark.line + 1, depth + 1) for i, n in members])
-        return Item(key, line, self._scalar(node), node.value)
+            return InputItem(key, line, [self.item(n, (*key, i), n.start_mark.line + 1, depth + 1) for i, n in members])
+        return InputItem(key, line, self._scalar(node), node.value)
 
-    def _mapping(self, node: yaml.MappingNode, key: Key, line: int, depth: int) -> Item:
-        merged: dict[str, Item] = {}
-        own: dict[str, Item] = {}
+    def _mapping(self, node: yaml.MappingNode, key: Key, line: int, depth: int) -> InputItem:
+        merged: dict[str, InputItem] = {}
+        own: dict[str, InputItem] = {}
         repeats = []
         for name_node, value_node in node.value:
             name, at = name_node.value, name_node.start_mark.line + 1
@@ -156,7 +146,7 @@ class _Builder:
                 earlier.skip(f"the same key on line {at} replaces it, in LiteLLM too")
                 repeats.append(earlier)
             own[name] = self.item(value_node, (*key, name), at, depth + 1)
-        return Item(key, line, merged | own, repeats=repeats)
+        return InputItem(key, line, merged | own, repeats=repeats)
 
     def _scalar(self, node: yaml.Node) -> str | float | bool | None:
         kind = node.tag.removeprefix(_TAG)

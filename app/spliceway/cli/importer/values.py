@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from spliceway.cli.importer.tree import Item
+from spliceway.cli.importer.tree import InputItem
 
 Json = dict[str, Any]
 
@@ -20,17 +20,17 @@ _VARIABLE = re.compile(r"\$\{[^}]*\}")
 class Unfit(Exception):
     """A deployment cannot be carried over, because of this item."""
 
-    def __init__(self, item: Item, why: str) -> None:
+    def __init__(self, item: InputItem, why: str) -> None:
         self.item, self.why = item, why
 
 
-def variable(item: Item) -> str | None:
+def variable(item: InputItem) -> str | None:
     """`${NAME}` for `os.environ/NAME`. Only a plain name passes, so that this cannot become `${cmd:...}`."""
     found = re.fullmatch(r"os\.environ/(\w+)", (item.text or "").strip(), re.ASCII)
     return f"${{{found[1]}}}" if found else None
 
 
-def literal(item: Item, text: str) -> str:
+def literal(item: InputItem, text: str) -> str:
     """The text, with each `${...}` escaped."""
     # Past the last brace nothing can match, and a search there would take quadratic time.
     head, brace, tail = text.rpartition("}")
@@ -40,7 +40,7 @@ def literal(item: Item, text: str) -> str:
     return escaped
 
 
-def string(item: Item, form: str) -> str | None:
+def string(item: InputItem, form: str) -> str | None:
     """A variable, or text that matches the regular expression `form`. The caller lists any other value."""
     text = (item.text or "").strip()
     if ENVIRON in text:
@@ -48,7 +48,7 @@ def string(item: Item, form: str) -> str | None:
     return literal(item, text) if item.text is not None and re.fullmatch(form, text, re.ASCII) else None
 
 
-def secret(item: Item) -> str | None:
+def secret(item: InputItem) -> str | None:
     value = string(item, r"[!-~]+")
     if value and not variable(item):
         item.change("it is written in the file, so it is in the output too. If it is a secret, use ${NAME}")
@@ -60,7 +60,7 @@ def is_name(text: str) -> bool:
     return plain and 0 < len(text) <= LONGEST_NAME
 
 
-def name_of(item: Item) -> str | None:
+def name_of(item: InputItem) -> str | None:
     """A model's name."""
     if not is_name(text := (item.text or "").strip()):
         item.skip(NAME_RULE)
@@ -68,7 +68,7 @@ def name_of(item: Item) -> str | None:
     return text
 
 
-def number(item: Item | None, *, least: float = 0, whole: bool = False) -> float | None:
+def number(item: InputItem | None, *, least: float = 0, whole: bool = False) -> float | None:
     if item is None:
         return None
     value = math.nan
@@ -82,13 +82,13 @@ def number(item: Item | None, *, least: float = 0, whole: bool = False) -> float
     return int(value) if value.is_integer() else value
 
 
-def flag(item: Item | None) -> bool:
+def flag(item: InputItem | None) -> bool:
     if item and (item.text or "").lower() not in ("true", "false") and not isinstance(item.value, bool):
         item.skip("it must be true or false")
     return bool(item and (item.value is True or (item.text or "").lower() == "true"))
 
 
-def plain(item: Item) -> Any:
+def plain(item: InputItem) -> Any:
     """Any value, whole, for a request's body."""
     item.read = True
     if isinstance(item.value, dict):
@@ -101,7 +101,7 @@ def plain(item: Item) -> Any:
     return (variable(item) or literal(item, item.value)) if isinstance(item.value, str) else item.value
 
 
-def _is_field(name: str, item: Item) -> bool:
+def _is_field(name: str, item: InputItem) -> bool:
     if not is_name(name):
         item.skip(f"as a key, {NAME_RULE}")
     return not item.skipped
