@@ -5,6 +5,7 @@ events      the SSE parser, against a plain reading of the standard
 errors      the error classifier
 seams       the seam
 requests    the request translators, for every preset
+imports     the importer of LiteLLM configs
 answers     the answer readers and writers, through the running proxy
 samples     well-formed requests, and the rarer parts of answers, to start from
 run         trials, and how their time grows

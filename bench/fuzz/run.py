@@ -11,9 +11,15 @@ from typing import NamedTuple
 
 import psutil
 
-from bench.fuzz import answers, errors, events, requests, seams
+from bench.fuzz import answers, errors, events, imports, requests, seams
 
-PURE = {"events": events.trial, "errors": errors.trial, "seams": seams.trial, "requests": requests.trial}
+PURE = {
+    "events": events.trial,
+    "errors": errors.trial,
+    "seams": seams.trial,
+    "requests": requests.trial,
+    "imports": imports.trial,
+}
 SERVED = {"answers": answers.trial, "served-requests": answers.request_trial}
 NAMES = (*PURE, *SERVED)
 
