@@ -228,3 +228,8 @@ def test_a_fallback_with_an_order_does_not_bring_the_default_list_along():
         router_settings={"fallbacks": [{"a": ["b"]}], "default_fallbacks": ["z"]},
     )
     assert (imported.models("a"), imported.models("b")) == (["a", "b", "c"], ["b", "c", "z"])
+
+
+def test_an_id_is_spelt_as_its_vendor_wants_it():
+    imported = Imported(entry("a", "huggingface/together/org/x"), entry("b", "fireworks_ai/y"))
+    assert imported.models("a") + imported.models("b") == ["org/x:together", "accounts/fireworks/models/y"]

@@ -136,6 +136,9 @@ def _split(written: str, model: InputItem, params: InputItem) -> tuple[str, str,
     if vendor.cloud == "aws" and (arn := params.take("model_id")):
         id = arn.text or ""
         arn.change("it is now the model's id. Give it `like`, so that the model behind it is known")
+    if vendor.names_host and id.count("/") == 2:
+        id = f"{rest}:{route}"
+        model.change("its host now comes after the model's id, as in org/model:host")
     if not is_name(id):
         raise Unfit(model, "has no usable id after its provider")
     if vendor.id_prefix and "*" in id:

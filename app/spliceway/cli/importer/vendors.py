@@ -23,6 +23,8 @@ class Vendor(Struct, frozen=True, forbid_unknown_fields=True):
     """What a `base_url` has at its end, and an `api_base` does not."""
     id_prefix: str = ""
     """What LiteLLM puts before a model's id that has no slash."""
+    names_host: bool = False
+    """An id of three parts starts with the company that hosts the model, which the vendor wants after a colon."""
     any_host: bool = False
     """The prefix is also used for compatible servers, to which the preset does not apply."""
     bare: list[str] = field(default_factory=list)

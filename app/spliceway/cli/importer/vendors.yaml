@@ -23,7 +23,7 @@ cerebras: {preset: cerebras, keys: [CEREBRAS_API_KEY]}
 perplexity: {preset: perplexity, keys: [PERPLEXITYAI_API_KEY, PERPLEXITY_API_KEY]}
 moonshot: {preset: moonshot, keys: [MOONSHOT_API_KEY]}
 zai: {preset: zai, keys: [ZAI_API_KEY]}
-huggingface: {preset: huggingface, keys: [HF_TOKEN, HUGGINGFACE_API_KEY], suffix: /v1}
+huggingface: {preset: huggingface, keys: [HF_TOKEN, HUGGINGFACE_API_KEY], suffix: /v1, names_host: true}
 
 # The clouds.
 azure:
