@@ -37,6 +37,7 @@ def parser() -> argparse.ArgumentParser:
     status = command("status", "show who is answering, since when, and the cost so far")
     status.add_argument("--line", action="store_true", help="as one line, for a prompt or an agent's status line")
     status.add_argument("--url", help="default: SPLICEWAY_URL, which `run` sets, or else the proxy on this machine")
+    convert = command("import", "print a config for a LiteLLM proxy config")
     command("schema", "print the config's JSON Schema")
     for each in (serve, run, check):
         source = each.add_mutually_exclusive_group()
@@ -57,6 +58,7 @@ def parser() -> argparse.ArgumentParser:
     check.add_argument("model", nargs="?", default=None, help="print only the chain that this name would get")
     check.add_argument("--no-keys", action="store_true", help="let keys and variables be missing, as in CI")
     check.add_argument("--live", action="store_true", help="also send every target three tiny requests")
+    convert.add_argument("file", metavar="FILE", help="LiteLLM's config.yaml")
     demo.add_argument("--serve", action="store_true", help="stay up, for an SDK and the status page")
     probe.add_argument("--ready", action="store_true", help="ask whether it is ready, not whether it is alive")
     return root
@@ -74,7 +76,7 @@ def main() -> None:
         root.print_help()
     else:
         try:
-            importlib.import_module(f"spliceway.cli.{name}").run(**options)
+            importlib.import_module(f"spliceway.cli.{'importer' if name == 'import' else name}").run(**options)
         except ConfigError as error:
             sys.exit(str(error))
         except KeyboardInterrupt:
