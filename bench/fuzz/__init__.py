@@ -2,6 +2,7 @@
 
 mutate      damage to JSON and to bytes
 events      the SSE parser, against a plain reading of the standard
+transport   the HTTP transport, on a loopback socket
 errors      the error classifier
 seams       the seam
 requests    the request translators, for every preset

@@ -11,17 +11,18 @@ from typing import NamedTuple
 
 import psutil
 
-from bench.fuzz import answers, errors, events, imports, requests, seams
+from bench.fuzz import answers, errors, events, imports, requests, seams, transport
 
-PURE = {
+IN_PROCESS = {
     "events": events.trial,
     "errors": errors.trial,
     "seams": seams.trial,
     "requests": requests.trial,
     "imports": imports.trial,
+    "transport": transport.trial,
 }
 SERVED = {"answers": answers.trial, "served-requests": answers.request_trial}
-NAMES = (*PURE, *SERVED)
+NAMES = (*IN_PROCESS, *SERVED)
 
 SCALE, STEP = 500, 8
 MOST_GROWTH = 20
@@ -54,8 +55,8 @@ class Fuzzer(NamedTuple):
 
 @asynccontextmanager
 async def fuzzer(name: str) -> AsyncIterator[Fuzzer]:
-    if name in PURE:
-        yield Fuzzer(name, PURE[name], time.process_time)
+    if name in IN_PROCESS:
+        yield Fuzzer(name, IN_PROCESS[name], time.process_time)
         return
     async with answers.rig() as rig:
         process = psutil.Process(rig.proxy.process.pid)

@@ -128,6 +128,14 @@ async def test_check_prints_the_chain_of_any_name_and_needs_no_keys_in_ci(run, c
     assert code == 0 and "1. anthropic/claude-sonnet-4-5" in out and "8,000 tokens, not 200,000" in out
 
 
+async def test_check_needs_no_cloud_project_or_region_in_ci(run, config_file):
+    vertex = {"project": "${UNSET_IN_CI}", "models": {"gemini-3.8-flash": {"fallback": ["bedrock/nova"]}}}
+    path = config_file({"provider": {"vertex": vertex, "bedrock": {"region": "${UNSET_IN_CI}"}}})
+    assert (await run("check", "--config", path, "--no-keys"))[0] == 0
+    code, out = await run("check", "--config", path)
+    assert code and "UNSET_IN_CI" in out
+
+
 def test_every_setting_but_a_secret_is_a_flag():
     flags = {name: f"--{name.replace('_', '-')}" for name in Settings.model_fields}
     for name in flags.keys() - {"api_keys", "redis_url"}:

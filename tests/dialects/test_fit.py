@@ -121,8 +121,9 @@ def test_openai_is_called_through_responses_where_chat_cannot_serve(api, model, 
     assert sent.body.get("store") is (False if api != expected == "responses" else None)
 
 
-def test_usage_is_asked_for_only_when_a_stream_is_translated():
-    assert "stream_options" not in send(request("chat", stream=True), GEMINI)
+def test_usage_is_asked_for_only_when_a_stream_is_translated_or_has_a_price():
+    assert send(request("chat", stream=True), GEMINI).fitted.usage_is_ours
+    assert "stream_options" not in send(request("chat", stream=True), replace(target(GEMINI), known_as=None))
     assert "stream_options" not in send(request("anthropic"), GEMINI)
     assert "stream_options" not in send(request("anthropic", stream=True), MISTRAL)
     assert send(request("anthropic", stream=True), GEMINI)["stream_options"] == {"include_usage": True}

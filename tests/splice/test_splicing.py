@@ -62,6 +62,19 @@ async def test_duplicate_text_that_does_not_join_never_reaches_the_client(chain,
     assert proxy.counts == [1, 1, 1]
 
 
+@pytest.mark.parametrize("text", [TEXT, TEXT.replace("gathers", "ga:\nthe sea")], ids=["half-a-word", "a-true-colon"])
+async def test_a_model_that_makes_a_heading_of_the_last_words_must_write_the_last_one_itself(chain, text):
+    def heading(call):
+        return call.answer("Water ga:\n\n1. The Moon pulls on the oceans, and they rise towards it.")
+
+    def by_itself(call):
+        return call.answer(text[text.index("Water") :])
+
+    proxy = await chain(cut(TEXT.index("thers there")), in_turn(heading, by_itself))
+    assert (await ask(proxy)).text == text
+    assert [call.turns[-1][1].rpartition(": ")[2] for call in proxy.calls[1]] == ["Water ga", "Water"]
+
+
 async def test_a_finished_text_whose_ending_was_lost_is_not_added_to(chain):
     result = await ask(await chain(cut(len(TEXT)), model()))
     assert (result.text, result.finish) == (TEXT, "stop")

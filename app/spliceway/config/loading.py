@@ -67,7 +67,7 @@ def catalog_of(document: Document, options: Options) -> Catalog:
             if resolved.unusable and name in needed and resolved.section.enabled and options.needs_keys
             else []
         )
-        if ("provider", name, "base_url") not in document.unset:
+        if not any(("provider", name, part) in document.unset for part in ("base_url", "region", "project")):
             here = ("provider", name) if name in file.provider else None
             problems += [document.problem((*here, *k) if here else keys[name], fix) for k, fix in faults(resolved)]
     problems += [document.problem(key, fix) for key, fix in access_faults(file) if key not in document.unset]

@@ -13,7 +13,7 @@ When = Literal["always", "without_reasoning", "never"]
 
 
 class Quirks(Section):
-    auth_header: Literal["authorization", "x-api-key", "api-key"] | None = None
+    auth_header: Literal["authorization", "x-api-key", "api-key", "x-goog-api-key"] | None = None
     """The key's header. By default `x-api-key` for Messages, `x-goog-api-key` for Gemini, and else `authorization`."""
     speaks: list[Api] = []
     """For `api: chat`, every API that reaches the model. The client's own is used if it is listed, else the first."""

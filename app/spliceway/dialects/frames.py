@@ -173,8 +173,10 @@ class Frame(Struct, gc=False):
     @property
     def volume(self) -> int:
         """Characters of output."""
-        arguments = sum(len(part.arguments) if isinstance(part, Fragment) else 1 for part in self.parts or ())
-        return len(self.text) + len(self.reasoning) + arguments
+        volume = len(self.text) + len(self.reasoning)
+        for part in self.parts or ():
+            volume += len(part.arguments) if type(part) is Fragment else 1
+        return volume
 
 
 def merged(frames: list[Frame]) -> Frame:

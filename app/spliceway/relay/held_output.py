@@ -51,13 +51,12 @@ def packed(frames: list[Frame], reader: Reader) -> list[Frame]:
 
 def _delta(frame: Frame) -> tuple[object, str]:
     """What a frame adds to, if that is only one thing, and what it adds."""
-    match frame.text, frame.reasoning, frame.parts or []:
-        case "", "", [Fragment(call, arguments, False)] if not call.extra:
-            return call, arguments
-        case text, "", [] if text:
-            return "text", text
-        case "", reasoning, [] if reasoning:
-            return "reasoning", reasoning
+    text, reasoning, parts = frame.text, frame.reasoning, frame.parts
+    if not parts:
+        if bool(text) != bool(reasoning):
+            return "text" if text else "reasoning", text or reasoning
+    elif len(parts) == 1 and type(part := parts[0]) is Fragment and not (text or reasoning or part.first):
+        return (None, "") if part.call.extra else (part.call, part.arguments)
     return None, ""
 
 

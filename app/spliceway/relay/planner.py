@@ -77,6 +77,7 @@ class RequestPlanner:
             template=target.policy.continuation_prompt,
             briefing=told,
             reworded="wording" in without,
+            without_last_word="last_word" in without,
         )
         splice = Splice(transcript, asked, schema, call_owed=forced is not None or transcript.lost_call is not None)
         if asked is None:

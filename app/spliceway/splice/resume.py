@@ -40,6 +40,8 @@ class Resume:
     """The words that the model is asked to repeat. Empty for a prefill."""
     briefing: str = ""
     """What `instruction` begins with that is no part of its wording. The answer may well quote it."""
+    left_out: str = ""
+    """The end of `anchor` that the instruction does not give, so that the model must write it by itself."""
 
 
 def resume(
@@ -50,11 +52,13 @@ def resume(
     template: str | None = None,
     briefing: str = "",
     reworded: bool = False,
+    without_last_word: bool = False,
 ) -> Resume | None:
     """Ask for what follows `sent`, or return None if it is blank and the original request will do.
 
     `prefill` says that the target takes one. `schema` is None for free text and {} for any JSON. A `briefing` says
     what else the answer has done, and goes before the instruction. `reworded` asks in another way than the first time.
+    So does `without_last_word`, which is for a word that may have been cut in two.
     """
     cut = SentText(sent)
     if not cut.text:
@@ -63,8 +67,9 @@ def resume(
         return Resume(cut.text, None, "")
     anchor = _longer(_anchor(cut), cut) if reworded else _anchor(cut)
     wording = _REWORDED if reworded else template or (_PROSE if cut.in_prose and "\n" not in anchor else _LINES)
-    instruction = briefing + _format_rule(schema) + wording.replace("{anchor}", anchor)
-    return Resume(cut.text + cut.gap, instruction, anchor, briefing)
+    given = anchor.rsplit(maxsplit=1)[0] if without_last_word else anchor
+    instruction = briefing + _format_rule(schema) + wording.replace("{anchor}", given)
+    return Resume(cut.text + cut.gap, instruction, anchor, briefing, anchor[len(given) :])
 
 
 def _echo_would_show(text: str) -> bool:

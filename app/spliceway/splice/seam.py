@@ -12,10 +12,11 @@ from spliceway.splice.resume import Resume
 from spliceway.splice.seam_error import SeamError
 from spliceway.splice.sent_text import SentText, open_fence, pair_surrogates
 
-__all__ = ["Seam", "SeamError"]
+__all__ = ["DOUBTFUL_WORD", "Seam", "SeamError"]
 
 _HOLD = 2000  # The most text to hold after the cut: white space, or a quotation that has not closed.
 _STUCK = "the continuation repeats the last words but does not go on from them"
+DOUBTFUL_WORD = "the continuation makes a heading of the last words, though the last may be half a word"
 _WRAPPED = "the continuation is wrapped in quotes or a fence"
 
 
@@ -115,7 +116,7 @@ class Seam:
         if anchor and not self._structured:
             rest = restart.without_replay(rest, cut)
         if self._asked.instruction is not None:
-            self._check(rest, self._asked.instruction.removeprefix(self._asked.briefing), anchor)
+            self._check(rest, self._asked)
         if self._structured:
             return rest
         if stutter.stutters(rest, anchor, cut):
@@ -123,10 +124,10 @@ class Seam:
         mended = tables.without_second_header(rest, cut, ended=ended)
         return mended and repeats.without_repeats(mended, cut, ended=ended)
 
-    def _check(self, rest: str, wording: str, anchor: str) -> None:
+    def _check(self, rest: str, asked: Resume) -> None:
         """Refuse what a model does only in reply to an instruction."""
-        cut = self._cut
-        before, _, after = wording.rpartition(anchor)
+        cut, anchor, wording = self._cut, asked.anchor, (asked.instruction or "").removeprefix(asked.briefing)
+        before, _, after = wording.rpartition(anchor.removesuffix(asked.left_out))
         if cues.echoes_marker(rest, cut, before, after):
             raise SeamError("the continuation echoes the instruction")
         if self._structured:
@@ -137,6 +138,8 @@ class Seam:
             raise SeamError("the continuation starts the answer again")
         if cues.breaks_off(rest, cut):
             raise SeamError(_STUCK)
+        if not asked.left_out and cues.makes_a_heading(rest, anchor, cut):
+            raise SeamError(DOUBTFUL_WORD)
 
     def _after_gap(self, rest: str) -> str:
         """Drop the white space that the client has already, which the model may have written differently."""

@@ -69,7 +69,7 @@ async def _run(settings: Settings, targets: list[Target]) -> list[Result]:
 
     async def one(target: Target) -> Result:
         def progress(trial: str, failure: Failure | None) -> None:
-            print(f"  {target.name}: {trial} {describe(failure) if failure else 'ok'}", file=sys.stderr, flush=True)
+            print(f"  {target.name}: {trial} {_said(failure) if failure else 'ok'}", file=sys.stderr, flush=True)
 
         async with slots:
             return await trials.run(services, target, progress)
@@ -78,6 +78,10 @@ async def _run(settings: Settings, targets: list[Target]) -> list[Result]:
         return await asyncio.gather(*map(one, targets))
     finally:
         await services.close()
+
+
+def _said(failure: Failure) -> str:
+    return f"failed: {failure.reason}" if failure.kind is Kind.SEAM else describe(failure)
 
 
 def _wrong_address(failure: Failure) -> bool:
@@ -110,5 +114,5 @@ def _fixes(result: Result) -> list[str]:
         else:
             fix = _FIXES.get(failure.kind, _REFUSED)
         said = f" It said: {failure.message}" if failure.message else ""
-        fixes.append(f"{target.name}: {trial}: {describe(failure)}. Fix: {fix}.{said}")
+        fixes.append(f"{target.name}: {trial}: {_said(failure)}. Fix: {fix}.{said}")
     return fixes

@@ -2,7 +2,8 @@
 
 import json
 from contextlib import suppress
-from typing import NamedTuple
+
+from msgspec import Struct, structs
 
 from spliceway import wire
 from spliceway.dialects.chat.content import filled
@@ -12,7 +13,7 @@ from spliceway.dialects.reader import Reader, mapping, string
 STANDARD_FIELDS = frozenset({"index", "id", "type", "function", "custom"})
 
 
-class _Entry(NamedTuple):
+class _Entry(Struct, gc=False):
     """One of a message's or a delta's `tool_calls`."""
 
     id: str
@@ -24,18 +25,19 @@ class _Entry(NamedTuple):
 
 
 def _entry(sent: wire.Json) -> _Entry:
-    custom = filled(sent.get("custom")) and (sent.get("type") == "custom" or not filled(sent.get("function")))
+    custom = "custom" in sent and filled(sent["custom"])
+    custom = custom and (sent.get("type") == "custom" or not filled(sent.get("function")))
     body = mapping(sent.get("custom" if custom else "function"))
-    if isinstance(sent.get("index"), list | dict):
+    if type(position := sent.get("index")) in (list, dict):
         raise ValueError("a call's index is no number")
-    id, arguments = sent.get("id"), body.get("input" if custom else "arguments") or ""
+    id, name, arguments = sent.get("id"), body.get("name"), body.get("input" if custom else "arguments") or ""
     return _Entry(
-        str(id) if type(id) is int else string(id),
-        string(body.get("name")),
-        sent.get("index"),
+        "" if id is None else str(id) if type(id) is int else string(id),
+        "" if name is None else string(name),
+        position,
         arguments if isinstance(arguments, str) else wire.dumps(arguments).decode(),
         custom,
-        {key: value for key, value in sent.items() if value and key not in STANDARD_FIELDS},
+        {} if STANDARD_FIELDS.issuperset(sent) else {k: v for k, v in sent.items() if v and k not in STANDARD_FIELDS},
     )
 
 
@@ -64,7 +66,7 @@ class Assembler:
                 fragments += self._extend(None, entry)
             elif not call.is_whole or not call.arguments:
                 rest = entry.arguments.removeprefix(call.arguments)
-                fragments += self._extend(call, entry._replace(arguments=rest))
+                fragments += self._extend(call, structs.replace(entry, arguments=rest))
         return fragments
 
     def _extend(self, call: Call | None, entry: _Entry) -> list[Fragment]:
@@ -98,6 +100,8 @@ class Assembler:
 
     def _is_copy(self, entry: _Entry) -> bool:
         """Whether the entry is a finished call once more, as some servers send at the end."""
+        if not entry.name and "{" not in entry.arguments:
+            return False
         indexed = self._by_index.get(entry.position)
         call = self._by_id.get(entry.id) if entry.id else indexed
         if call is None or entry.name not in ("", call.name) or (entry.position is not None and call is not indexed):
@@ -113,6 +117,8 @@ class Assembler:
 
 
 def _starts_again(call: Call, arguments: str) -> bool:
+    if not arguments.lstrip().startswith("{"):
+        return False
     # A server can name the tool in every fragment, so all of the arguments are parsed only where they might end.
     ends = (fragment.rstrip()[-1:] for fragment in reversed(call.fragments))
-    return arguments.lstrip().startswith("{") and next(filter(None, ends), "") == "}" and wire.is_object(call.arguments)
+    return next(filter(None, ends), "") == "}" and wire.is_object(call.arguments)
