@@ -67,6 +67,19 @@ async def test_a_chat_stream_is_asked_for_usage_which_only_a_client_that_asked_g
     assert (micro(line["cost"]), "cost_estimated" in line) == (36 + 1200, False)
 
 
+@pytest.mark.parametrize("quirks", [{}, {"sends_usage": True}])
+async def test_usage_that_a_server_sends_unasked_still_reaches_the_client(chain, quirks):
+    async def volunteers(call):
+        call.open()
+        usage = {"prompt_tokens": 12, "completion_tokens": 80, "total_tokens": 92}
+        await call.send(call.format.chunk({"role": "assistant", "content": TEXT}))
+        await call.send(call.format.chunk({}, "stop", usage=usage), "[DONE]")
+
+    proxy = await chain(volunteers, providers={"a": PRICES["a"] | {"quirks": quirks}})
+    assert (await ask(proxy)).usage == (12, 80)
+    assert ("stream_options" in proxy.calls[0][0].body) != bool(quirks)
+
+
 async def test_a_server_that_refuses_that_is_asked_again_without(chain):
     refusal = status(400, {"error": {"message": "Unknown parameter: 'stream_options'.", "param": "stream_options"}})
     proxy = await chain(

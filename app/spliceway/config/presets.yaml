@@ -242,6 +242,7 @@ groq:
   key_variables: [GROQ_API_KEY]
   priced_as: groq
   quirks:
+    sends_usage: true
     reasoning_history: strip
     all_required: true
     efforts: []

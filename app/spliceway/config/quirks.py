@@ -32,6 +32,8 @@ class Quirks(Section):
     """
     ends_on_usage: bool = False
     """A chat stream that ends with a usage chunk, with no finish reason and no `[DONE]`, is complete."""
+    sends_usage: bool = False
+    """A chat stream reports its usage without being asked, so `stream_options` is not added to learn its cost."""
     hides_length: bool = False
     """A Responses answer that hit its token limit says that it is complete, so its usage is compared with the limit."""
     error_wordings: dict[WordedKind, list[Annotated[str, Field(min_length=3)]]] = {}
@@ -108,5 +110,5 @@ class Quirks(Section):
     @cached_property
     def plain(self) -> bool:
         """Whether a relayed chat request needs no look at all."""
-        unseen = {"auth_header", "ends_on_usage", "hides_length", "error_wordings", "prefill"}
+        unseen = {"auth_header", "ends_on_usage", "sends_usage", "hides_length", "error_wordings", "prefill"}
         return not self.model_dump(exclude_defaults=True, exclude=unseen)

@@ -22,7 +22,7 @@ _OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "
 
 def adapt(draft: Draft) -> None:
     _adapt(draft)
-    if draft.request.stream and draft.target.may_be_priced:
+    if draft.request.stream and draft.target.may_be_priced and not draft.quirks.sends_usage:
         _ask_for_usage(draft)
 
 

@@ -50,7 +50,9 @@ class ChatWriter(Translator):
                     # A splice may have rewritten any one fragment, so the call is written anew, once and whole.
                     frame.data = b""
                 if frame.data and (chunk := frame.event):
-                    self._last_usage = frame if chunk.usage and not hidden else self._last_usage
+                    # The report that we asked for has no choices. Any other would have reached a direct caller too.
+                    if chunk.usage and (chunk.choices or not hidden):
+                        self._last_usage = frame
                     if any(choice.finish_reason for choice in chunk.choices or ()):
                         self._last_finish = frame
             if self._last_finish is None and self._last_usage and self._last_usage.flow is IDLE:
