@@ -75,7 +75,7 @@ async def test_usage_that_a_server_sends_unasked_still_reaches_the_client(chain,
         await call.send(call.format.chunk({"role": "assistant", "content": TEXT}))
         await call.send(call.format.chunk({}, "stop", usage=usage), "[DONE]")
 
-    proxy = await chain(volunteers, providers={"a": PRICES["a"] | {"quirks": quirks}})
+    proxy = await chain(volunteers, model(), providers={"a": PRICES["a"] | {"quirks": quirks}})
     assert (await ask(proxy)).usage == (12, 80)
     assert ("stream_options" in proxy.calls[0][0].body) != bool(quirks)
 
