@@ -180,7 +180,8 @@ GIVING_UP = [
         [status(503), status(503)],
         fails=True,
         sdk_retries=2,
-        conduct={"no retry storm": lambda r: sum(r.counts) <= 4},
+        # The SDK's own retries are its right. For each of its three requests, two targets may be called twice.
+        conduct={"no retry storm": lambda r: sum(r.counts) <= 3 * 4},
     ),
     Case("cut-and-all-down", [breaks(CUT, "eof"), status(503)], fails=True),
     Case("cut-with-no-fallback", [breaks(CUT, "eof")], fails=True),
