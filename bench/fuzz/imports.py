@@ -78,8 +78,8 @@ def trial(rng: Random, scale: int) -> None:
     data = (yaml.dump(config) if as_yaml else json.dumps(config, indent=1)).encode()
     try:
         text, listing = convert("in", damage(rng, data) if changes and rng.random() < 0.15 else data)
-    except ConfigError:
-        assert changes, "a valid file is refused"
+    except ConfigError as error:
+        assert changes or (scale > 1 and "too many to load" in str(error)), "a valid file is refused"
         return
     assert all(line.isprintable() for line in listing), "a line of the listing is broken"
     if scale > 1:

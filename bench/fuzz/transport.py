@@ -39,11 +39,13 @@ async def fetch(transport: DirectTransport, url: str) -> tuple[int | None, bytes
 
 async def trial(rng: Random, scale: int) -> None:
     status, framing = rng.choice([200, 200, 429, 503]), rng.choice(["length", "chunks", "close"])
+    # Each step has its own generator, so that a longer body changes no other choice.
+    framer, splitter = Random(rng.random()), Random(rng.random())
     body = rng.choice([rng.randbytes(rng.randint(0, 60)), b"0\r\n\r\n" + _NEXT]) * scale
-    sent, harm = reply(rng, status, body, framing), rng.choice(["none", "none", "cut", "damage"])
+    sent, harm = reply(framer, status, body, framing), rng.choice(["none", "none", "cut", "damage"])
     if harm != "none":
         sent = sent[: rng.randrange(len(sent))] if harm == "cut" else damage(rng, sent)
-    pieces, handlers = list(chop(rng, sent)), list[asyncio.Task[object] | None]()
+    pieces, handlers = list(chop(splitter, sent)), list[asyncio.Task[object] | None]()
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         handlers.append(asyncio.current_task())

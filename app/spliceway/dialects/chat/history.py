@@ -68,23 +68,23 @@ def fit_history(draft: Draft) -> None:
 def _fit_content(draft: Draft, history: History) -> None:
     kind = draft.quirks.file_part
     for index, message in enumerate(history.turns):
+        changes: dict[int, Json] = {}
         for place, part in enumerate(dicts(message.get("content"))):
             fields.check_lacks(draft, _NEEDS.get(str(part.get("type")), ""))
             fields.check_file(draft, dig(part, "file", "file_id"))
             if isinstance(url := dig(part, "image_url", "url"), str) and url.startswith("data:image/"):
-                _correct_label(history, index, place, url)
+                start = media("image", url[:80])
+                if start.true_mime != start.mime:
+                    changes[place] = {"image_url": part["image_url"] | {"url": media("image", url).link}}
             if kind != "file" and isinstance(data := dig(part, "file", "file_data"), str):
-                link, edited = media("file", data).link, dicts(history.edit(index)["content"])[place]
-                del edited["file"]
-                edited |= {"type": kind, kind: {"url": link} if kind == "image_url" else link}
+                link = media("file", data).link
+                changes[place] = {"type": kind, kind: {"url": link} if kind == "image_url" else link}
+        for place, part in enumerate(dicts(history.edit(index)["content"])) if changes else ():
+            if "type" in changes.get(place, ()):
+                del part["file"]
+            part |= changes.get(place, {})
         if "audio" in message and not draft.holds_state and dig(message, "audio", "id"):
             draft.object_to(f"the history names audio that only {draft.chain.state_holder} holds")
-
-
-def _correct_label(history: History, index: int, place: int, url: str) -> None:
-    start = media("image", url[:80])
-    if start.true_mime != start.mime:
-        dicts(history.edit(index)["content"])[place]["image_url"]["url"] = media("image", url).link
 
 
 def _make_portable(draft: Draft, history: History) -> None:
@@ -124,9 +124,10 @@ def _fit_ids(history: History, ids: CallIds) -> None:
     for index, message in enumerate(history.turns):
         if message.get("role") == "assistant":
             ids.turn()
-            for place, call in enumerate(dicts(message.get("tool_calls"))):
-                if isinstance(id := call.get("id"), str) and (new := ids.call(id)) != id:
-                    dicts(history.edit(index)["tool_calls"])[place]["id"] = new
+            old = [call.get("id") for call in dicts(message.get("tool_calls"))]
+            if (new_ids := [ids.call(id) if isinstance(id, str) else id for id in old]) != old:
+                for call, id in zip(dicts(history.edit(index)["tool_calls"]), new_ids, strict=True):
+                    call |= {"id": id} if isinstance(id, str) else {}
         elif isinstance(id := message.get("tool_call_id"), str) and (new := ids.result(id)) != id:
             history.edit(index)["tool_call_id"] = new
 
@@ -138,8 +139,9 @@ def _calls(history: History) -> list[tuple[int, list[Json]]]:
 
 def _drop_signatures(draft: Draft, history: History) -> None:
     for index, calls in _calls(history):
-        for place, call in enumerate(calls):
-            if "extra_content" in call and dicts(history.edit(index)["tool_calls"])[place].pop("extra_content"):
+        signed = any("extra_content" in call for call in calls)
+        for call in dicts(history.edit(index)["tool_calls"]) if signed else ():
+            if call.pop("extra_content", None):
                 draft.note("left out thought signatures")
 
 
@@ -156,6 +158,12 @@ def _sign(draft: Draft, history: History) -> None:
 
 def _name_results(history: History) -> None:
     callers: dict[str, int] = {}
+
+    @cache
+    def names_in(index: int) -> dict[str, object]:
+        calls = reversed(dicts(history.edit(index)["tool_calls"]))
+        return {str(call.get("id")): dig(call, "function", "name") for call in calls}
+
     for index, message in enumerate(history.turns):
         callers.update((str(call.get("id")), index) for call in dicts(message.get("tool_calls")))
         if (
@@ -163,8 +171,7 @@ def _name_results(history: History) -> None:
             and "name" not in message
             and (id := str(message.get("tool_call_id"))) in callers
         ):
-            call = next(call for call in dicts(history.edit(callers[id])["tool_calls"]) if str(call.get("id")) == id)
-            history.edit(index)["name"] = dig(call, "function", "name")
+            history.edit(index)["name"] = names_in(callers[id])[id]
 
 
 def _rename_developer(history: History) -> None:
