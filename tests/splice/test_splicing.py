@@ -51,10 +51,11 @@ async def test_duplicate_text_after_a_second_cut(chain):
         "Ocean tides are caused mainly by lunar gravity. The Moon raises two bulges, and coasts rotate through them.",
         "I'm sorry, but I can't see where my answer was cut off.",
         "a bulge, and a bulge, and a bulge is what it is.",
+        TEXT[TEXT.index("Water") : CUT] + " is a continuation of my last answer: on the far side.",
         TEXT[CUT - 40 : CUT],
         "",
     ],
-    ids=["rewrite", "apology", "stutter", "only-an-echo", "nothing"],
+    ids=["rewrite", "apology", "stutter", "aside", "only-an-echo", "nothing"],
 )
 async def test_duplicate_text_that_does_not_join_never_reaches_the_client(chain, text):
     proxy = await chain(cut(), lambda call: call.answer(text), model(), retry={"max_retries": 0})
@@ -63,9 +64,10 @@ async def test_duplicate_text_that_does_not_join_never_reaches_the_client(chain,
 
 
 @pytest.mark.parametrize("text", [TEXT, TEXT.replace("gathers", "ga:\nthe sea")], ids=["half-a-word", "a-true-colon"])
-async def test_a_model_that_makes_a_heading_of_the_last_words_must_write_the_last_one_itself(chain, text):
+@pytest.mark.parametrize("after", ["\n\n1. The Moon", " Water ga when the Moon"])
+async def test_a_model_that_makes_a_heading_of_the_last_words_must_write_the_last_one_itself(chain, text, after):
     def heading(call):
-        return call.answer("Water ga:\n\n1. The Moon pulls on the oceans, and they rise towards it.")
+        return call.answer(f"Water ga:{after} pulls on the oceans, and they rise towards it.")
 
     def by_itself(call):
         return call.answer(text[text.index("Water") :])

@@ -22,6 +22,10 @@ _ASIDE = re.compile(
     r"|[(\[]continu(?:ed|ing)[)\]]",
     re.IGNORECASE,
 )
+# A model can bend a short anchor to say this: "This" + " is a continuation of my last answer".
+_ABOUT_ITSELF = re.compile(
+    r"\bcontinu(?:ation|es|ing) (?:of |from )?(?:the|my) (?:previous|last|earlier) (?:answer|response|reply|message)"
+)
 _COURTESY = re.compile(
     r"\W*(?:(?:sure|certainly|of course|ok|okay|absolutely)(?: thing)?[,.!:]"
     r"|(?:I'm |I’m |I am )?sorry\b|(?:my |I )?apolog|continu(?:ing|ed|ation)\b)",
@@ -45,7 +49,9 @@ def is_aside(text: str) -> bool:
 
 
 def interjects(rest: str) -> bool:
-    """Whether `rest` opens with an aside. Within a sentence, the same words can belong to a story."""
+    """Whether `rest` opens with an aside. Within a sentence, most such words can belong to a story."""
+    if _ABOUT_ITSELF.search(rest[: 2 * LOOK]):
+        return True
     return not re.match(r"[.,]? \w", rest) and is_aside(rest.lstrip()[:LOOK])
 
 
@@ -112,13 +118,17 @@ def breaks_off(rest: str, cut: SentText) -> bool:
 
 
 def makes_a_heading(rest: str, anchor: str, cut: SentText) -> bool:
-    """Whether `rest` puts a colon and a new line straight after a few letters that may be half a word.
+    """Whether `rest` puts a colon after the anchor, and then says it again or leaves what may be half a word.
 
     A model that is told to start with some words, and can make nothing of them, sets them above its reply like that.
     """
+    if not (cut.in_sentence and " " in anchor and (colon := re.match(r" ?:\s+", rest))):
+        return False
+    if rest.startswith(anchor[: LOOK // 2], colon.end()):
+        return True
     *earlier, last = _WORD.findall(cut.text[-4000:]) or [""]
     may_be_half = not cut.gap and cut.text[-1].isalpha() and len(last) <= _FIRST_TOKEN and last not in earlier
-    return may_be_half and " " in anchor and cut.in_sentence and bool(re.match(r" ?:[ \t]*\n", rest))
+    return may_be_half and "\n" in colon[0]
 
 
 def continues_plainly(new: str, cut: SentText) -> bool:
