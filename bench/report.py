@@ -65,9 +65,9 @@ def measure(
     results = {
         name: {key: statistics.median(each[name][key] for each in rounds) for key in rounds[0][name]} for name in parts
     }
-    print(f"{_machine()}. Medians of {options.rounds} round(s), taken in {time.monotonic() - began:.0f} s.")
+    print(f"{machine()}. Medians of {options.rounds} round(s), taken in {time.monotonic() - began:.0f} s.")
     if options.json:
-        record = {"machine": _machine(), "seconds": options.seconds, "results": results, "rounds": rounds}
+        record = {"machine": machine(), "seconds": options.seconds, "results": results, "rounds": rounds}
         options.json.write_text(json.dumps(record | (more or {}), indent=1) + "\n")
     return results
 
@@ -98,7 +98,7 @@ def _cell(cell: str | float | None) -> str:
     return "" if cell is None else cell.replace("|", "\\|") if isinstance(cell, str) else number(cell)
 
 
-def _machine() -> str:
+def machine() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     cpu = next((line.partition(": ")[2] for line in lines if line.startswith("model name")), platform.machine())
     return f"{cpu}, {len(CORES)} cores, Python {platform.python_version()}"

@@ -3,19 +3,26 @@
 The gateway has one core to itself. The upstream and the load share another.
 """
 
+import argparse
 import itertools
+import json
 import tempfile
-from collections.abc import Awaitable, Callable
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from statistics import median
+
+import uvloop
 
 from bench import cost, report, upstream
 from bench.cost import CHAIN
 from bench.gateways import AWS, NAMES, Gateway, Setup, Target, running
 from bench.load import ask, cpu_each, load, succeeds, until
 from bench.load import session as http_session
-from bench.report import Figures, Results
+from bench.report import Results
 from bench.session import session
 from bench.workloads import BIG_CALL, BURST, SIZES, WHOLE, Request, embeddings, long_chat, ordered
 
@@ -112,45 +119,57 @@ def scenes(origin: str, secure: str, ca: Path) -> dict[str, Scene]:
     }
 
 
-async def play(kind: str, scene: Scene, seconds: float) -> Figures:
+async def play(scenes: dict[str, Scene], kinds: list[str], options: argparse.Namespace) -> Results:
+    """Every gateway is started first. They then take short turns, so that a busy spell hits all alike."""
+    async with AsyncExitStack() as stack:
+        schedule = []
+        for scene in scenes.values():
+            gateways = {
+                kind: await stack.enter_async_context(warm(kind, scene)) for kind in kinds if kind in scene.gateways
+            }
+            schedule += [
+                (label, kind, gateways[kind], how) for label, how in scene.measures.items() for kind in gateways
+            ]
+        taken: dict[tuple[str, str], list[float]] = defaultdict(list)
+        for _ in range(options.rounds):
+            for label, kind, gateway, measure in schedule:
+                taken[label, kind].append(await measure(gateway, options.seconds) * 1e6)
+    results: Results = defaultdict(dict)
+    for (label, kind), rounds in taken.items():
+        results[label][kind] = median(rounds)
+        for mine, peer, theirs in GOALS:
+            if (label, kind) == (mine, "spliceway") and (others := taken.get((theirs, peer))):
+                ratios = [ours / other for ours, other in zip(rounds, others, strict=True)]
+                results[label] |= {"ratio": median(ratios), "lowest": min(ratios), "highest": max(ratios)}
+    return results
+
+
+@asynccontextmanager
+async def warm(kind: str, scene: Scene) -> AsyncIterator[Gateway]:
     async with running(kind, scene.setup) as gateway:
         request = ordered(gateway, CHAIN, BURST, apis=scene.apis)
         await until(lambda: succeeds(load(request)), seconds=10)
-        await load(request, 8, seconds / 3)
-        return {label: await measure(gateway, seconds) * 1e6 for label, measure in scene.measures.items()}
-
-
-def show(results: Results, kinds: list[str]) -> None:
-    figures: Results = {kind: {} for kind in kinds}
-    for name, taken in results.items():
-        figures[name.partition(":")[0]] |= taken
-    labels = dict.fromkeys(label for taken in figures.values() for label in taken)
-    rows = ([label, *(figures[kind].get(label) for kind in kinds)] for label in labels)
-    report.table("CPU time, µs", ["Traffic", *(NAMES[kind] for kind in kinds)], rows)
-    ours = figures.get("spliceway", {})
-    ratios = [
-        [mine, f"{NAMES[peer]}: {theirs}", ours[mine] / figures[peer][theirs]]
-        for mine, peer, theirs in GOALS
-        if mine in ours and theirs in figures.get(peer, {})
-    ]
-    report.table("Spliceway's CPU time over a peer's", ["Spliceway", "Peer", "Ratio"], ratios)
+        await load(request, 8, 0.5)
+        yield gateway
 
 
 def main() -> None:
     only = "relay, pool, tls, embeddings, claude, signed"
-    options = report.arguments(__doc__, rounds=3, seconds=2, per="of each load", only=only, gateways=EVERYONE)
+    options = report.arguments(__doc__, rounds=5, seconds=0.3, per="of each load", only=only, gateways=EVERYONE)
     report.prepare()
     with tempfile.TemporaryDirectory() as folder:
         ca = upstream.certify(Path(folder))
         with upstream.serving() as origin, upstream.serving(ca) as secure:
             found = scenes(origin, secure, ca)
-            parts = {
-                f"{kind}: {name}": partial(play, kind, found[name], options.seconds)
-                for name in report.chosen(found, options.only)
-                for kind in options.gateways
-                if kind in found[name].gateways
-            }
-            show(report.measure(parts, options), options.gateways)
+            chosen = {name: found[name] for name in report.chosen(found, options.only)}
+            results = uvloop.run(play(chosen, options.gateways, options))
+    print(f"{report.machine()}. Medians of {options.rounds} round(s).")
+    report.columns("CPU time, µs", "Traffic", NAMES, results)
+    compared = {f"{mine} / {NAMES[peer]}: {theirs}": results.get(mine, {}) for mine, peer, theirs in GOALS}
+    spread = {"ratio": "Median", "lowest": "Lowest", "highest": "Highest"}
+    report.columns("Spliceway's CPU time over a peer's, round by round", "Traffic", spread, compared)
+    if options.json:
+        options.json.write_text(json.dumps({"machine": report.machine(), "results": results}, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ from spliceway.dialects.turn_order import SYSTEM_ROLES, text_in
 
 _SESSION_NAMES = (b"session-id", b"session_id", b"x-session-id", b"x-session-affinity", b"x-claude-code-session-id")
 _OPENING_ROLES = (*SYSTEM_ROLES, "user", None)
-_FIRST_LOOK = 2048
+_LONGEST_KEY = 256
+_FIRST_LOOK = 4096
 _next_value = json.JSONDecoder(strict=False).raw_decode
 
 
@@ -17,10 +18,10 @@ def conversation_key(request: Request, received: dict[bytes, bytes]) -> bytes:
     """From a session header, `prompt_cache_key`, or the turns before the model first spoke."""
     for name in _SESSION_NAMES:
         if session := received.get(name):
-            return session
+            return session[:_LONGEST_KEY]
     fields = request.fields
     if (given := fields.get("prompt_cache_key")) is not None and len(given) > len("null"):
-        return bytes(given)[:256]
+        return bytes(given)[:_LONGEST_KEY]
     turns = None if request.dialect.health_path == EMBEDDINGS else fields.get("messages") or fields.get("input")
     if turns is None:
         # There is no conversation, so each request is on its own.

@@ -87,7 +87,8 @@ class Draft:
     @property
     def may_name_foreign_files(self) -> bool:
         """Whether the history must be searched for them. A pool's member is sent the client's own request too."""
-        return not self.own_request or (not self.holds_state and b'"file_id"' in self.request.body)
+        # CPython's backward search is the quicker one for a short word in a long text.
+        return not self.own_request or (not self.holds_state and self.request.body.rfind(b'"file_id"') >= 0)
 
     @property
     def same_family(self) -> bool:

@@ -14,6 +14,7 @@ from spliceway.config.target import Chain
 _LOTS = 2.0**64 + 2
 
 
+@lru_cache(maxsize=4096)
 def for_conversation(chain: Chain, key: bytes) -> Chain:
     """`key` is short, and the same for every request of the conversation."""
     order = list(range(len(chain.targets)))
