@@ -80,6 +80,11 @@ class Gateway:
         statuses = (Path(f"/proc/{pid}/status").read_text() for pid in self._pids())
         return sum(int(status.split(name)[1].split()[0]) for status in statuses) * 1024 / 1e6
 
+    async def alone(self) -> None:
+        """Wait for the process that looks prices up, once. Its CPU time would be counted, and then vanish with it."""
+        while len(self._pids()) > 1:
+            await asyncio.sleep(0.05)
+
     def log(self) -> str:
         return (self.folder / "log").read_text(errors="replace")
 

@@ -55,6 +55,7 @@ async def cost(route: Route, seconds: float) -> Figures:
             request = ordered(gateway, chain, BURST, size, route.apis)
             request.attempts = 2 if chain == "failover" else 1
             await load(request, CLIENTS[label], seconds / 4)
+            await gateway.alone()
             cpu, _ = await cpu_each(gateway, load(request, CLIENTS[label], seconds, at_least=2))
             figures[f"{chain} {label}"] = cpu * 1e3
         if route.chunks:

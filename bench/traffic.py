@@ -150,6 +150,8 @@ async def warm(kind: str, scene: Scene) -> AsyncIterator[Gateway]:
         request = ordered(gateway, CHAIN, BURST, apis=scene.apis)
         await until(lambda: succeeds(load(request)), seconds=10)
         await load(request, 8, 0.5)
+        if kind == "spliceway":
+            await gateway.alone()
         yield gateway
 
 
