@@ -1,4 +1,4 @@
-"""An httpx transport for direct calls. It does less than httpx's own, for a fraction of the CPU (`bench.cost bare stock`).
+"""An httpx transport for direct calls. It does less than httpx's own, for a fraction of the CPU.
 
 It speaks HTTP/1.1, sends bodies that are already in memory, and has no limit on connections: with one, a stalled
 primary could use up those that its fallback needs. Of httpx's time limits it knows only `connect`.
