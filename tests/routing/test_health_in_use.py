@@ -27,7 +27,7 @@ async def cooled_down(proxy):
 
 
 async def test_a_hanging_primary_is_passed_over_and_returns_when_it_recovers(chain):
-    proxy = await chain(Call.hang, model(), timeout={"first_token": 0.1}, health={"cooldown": 1})
+    proxy = await chain(Call.hang, model(), timeout={"first_token": 0.1}, health={"cooldown": 3})
     assert [await writer_of(proxy, stream=True) for _ in range(10)] == ["b/y"] * 10
     assert proxy.counts == [3, 10]
     proxy.upstreams[0].script = model()
