@@ -17,14 +17,14 @@ from statistics import median
 
 import uvloop
 
-from bench import cost, report, upstream
+from bench import report, upstream
 from bench.cost import CHAIN
 from bench.gateways import AWS, NAMES, Gateway, Setup, Target, running
-from bench.load import ask, cpu_each, load, succeeds, until
+from bench.load import ask, cpu_each, cpu_per_chunk, load, succeeds, until
 from bench.load import session as http_session
 from bench.report import Results
 from bench.session import session
-from bench.workloads import BIG_CALL, BURST, SIZES, WHOLE, Request, embeddings, long_chat, ordered
+from bench.workloads import BIG_CALL, BURST, PACED, SIZES, WHOLE, Request, embeddings, long_chat, ordered
 
 Measure = Callable[[Gateway, float], Awaitable[float]]
 """Takes the seconds to spend, and gives CPU seconds."""
@@ -64,8 +64,8 @@ def each(make: Callable[[Gateway], Request], clients: int) -> Measure:
     return measure
 
 
-def small(api: str = "chat") -> Measure:
-    return each(lambda gateway: ordered(gateway, CHAIN, WHOLE, apis=("chat", api)), 64)
+def small() -> Measure:
+    return each(lambda gateway: ordered(gateway, CHAIN, WHOLE), 64)
 
 
 def history(api: str = "chat") -> Measure:
@@ -73,7 +73,7 @@ def history(api: str = "chat") -> Measure:
 
 
 async def chunk(gateway: Gateway, seconds: float) -> float:
-    return (await cost.chunk(gateway, "", seconds))["chunk_us"] / 1e6
+    return await cpu_per_chunk(gateway, ordered(gateway, CHAIN, PACED), seconds)
 
 
 async def turns(apis: tuple[str, str], gateway: Gateway, seconds: float) -> float:
