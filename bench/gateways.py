@@ -18,6 +18,8 @@ from typing import Any
 
 import psutil  # type: ignore[import-untyped]
 
+from testkit.ports import reserved_port
+
 Json = dict[str, Any]
 
 CORES = sorted(os.sched_getaffinity(0))
@@ -163,7 +165,7 @@ def _portkey_provider(target: Target) -> Json:
 def smg(setup: Setup, port: int, folder: Path) -> Gateway:
     """A Rust gateway. It is given the primary alone, or the pool, so it is a peer for speed only."""
     urls = [target.url.removesuffix("/v1") for target in next(iter(setup.chains.values()))]
-    flags = f"""launch --host 127.0.0.1 --port {port} --prometheus-host 127.0.0.1 --prometheus-port {free_port()}
+    flags = f"""launch --host 127.0.0.1 --port {port} --prometheus-host 127.0.0.1 --prometheus-port {reserved_port()}
         --backend openai --history-backend none --log-level error"""
     flags += " --worker-urls " + " ".join(urls if setup.pool else urls[:1])
     flags += f" --ca-cert-paths {setup.ca}" if setup.ca else ""
@@ -210,7 +212,7 @@ NAMES |= {"bare": "Bare relay", "stock": "Bare relay on httpx's own transport"}
 async def running(kind: str, setup: Setup) -> AsyncIterator[Gateway]:
     """Yield once it listens. Its log goes to a file."""
     with tempfile.TemporaryDirectory() as name, Path(name, "log").open("wb") as log:
-        port = free_port()
+        port = reserved_port()
         gateway = LAUNCHERS[kind](setup, port, Path(name))
         gateway.origin, gateway.folder, gateway.started = f"http://127.0.0.1:{port}", Path(name), time.monotonic()
         pin = ["taskset", "-c", str(GATEWAY_CORE)] if setup.pinned else []
@@ -230,11 +232,6 @@ async def running(kind: str, setup: Setup) -> AsyncIterator[Gateway]:
             with suppress(ProcessLookupError):
                 os.killpg(gateway.process.pid, signal.SIGKILL)
             gateway.process.wait()
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
 
 
 def _listening(port: int) -> bool:

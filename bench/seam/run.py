@@ -18,7 +18,9 @@ from pathlib import Path
 
 import openai
 from judge import faults
-from servers import HOST, Tap, answer_text, free_port, running
+from servers import HOST, Tap, answer_text, running
+
+from testkit.ports import reserved_port
 
 HERE = Path(__file__).parent
 SIZES = ("135M", "360M", "1.7B")
@@ -93,7 +95,7 @@ def ask(client: openai.OpenAI, trial: Trial, primary: subprocess.Popen, after: i
 
 
 def trials(options: argparse.Namespace, api: str, prefill: bool, prompts: list[str], fallback: int) -> Iterator[Trial]:
-    rng, tap, first, port = random.Random(options.seed), Tap(fallback), free_port(), free_port()
+    rng, tap, first, port = random.Random(options.seed), Tap(fallback), reserved_port(), reserved_port()
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "config.json")
         file.write_text(json.dumps(config(api, prefill, first, tap.port)))
@@ -149,7 +151,7 @@ def main() -> None:
     options = arguments()
     apis, prefill, count = MODES[options.mode]
     prompts = options.prompts.read_text("utf-8").splitlines()[: options.count or count]
-    done, fallback = [], free_port()
+    done, fallback = [], reserved_port()
     with llama(options, options.fallback, FALLBACK, fallback):
         for api in apis:
             for trial in trials(options, api, prefill, prompts, fallback):

@@ -15,11 +15,6 @@ from contextlib import contextmanager, suppress
 HOST = "127.0.0.1"
 
 
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
-        return listener.getsockname()[1]
-
-
 @contextmanager
 def running(command: list[str], health: str) -> Iterator[subprocess.Popen]:
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)

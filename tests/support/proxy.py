@@ -15,6 +15,7 @@ import httpx2
 
 from testkit.answer import KEY, PROMPT, TEXT
 from testkit.formats import Json
+from testkit.ports import reserved_port
 from testkit.upstream import Call, Upstream
 
 T = TypeVar("T")
@@ -145,9 +146,7 @@ async def in_subprocess(
     config: Path, *flags: str, env: dict[str, str] | None = None, clean: bool = False, **popen: Any
 ):
     """Run `spliceway serve`, with its log beside `config`. A `clean` one has no variables but `env`."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = reserved_port()
     command = [sys.executable, "-m", "spliceway", "serve", "--config", str(config), "--port", str(port), *flags]
     log, env = config.with_suffix(".log"), {**({} if clean else os.environ), **(env or {})}
     with log.open("wb") as output:

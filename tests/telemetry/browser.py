@@ -1,10 +1,11 @@
 """Headless Chromium, through the little of WebDriver that the tests need."""
 
 import asyncio
-import socket
 from contextlib import asynccontextmanager
 
 import httpx2
+
+from testkit.ports import reserved_port
 
 
 class Browser:
@@ -30,8 +31,7 @@ class Browser:
 @asynccontextmanager
 async def chromium():
     # Given port 0, chromedriver takes one that is free for IPv6 and exits if it is not also free for IPv4.
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = reserved_port()
     driver = await asyncio.create_subprocess_exec("chromedriver", f"--port={port}", stdout=asyncio.subprocess.PIPE)
     try:
         await driver.stdout.readuntil(b"started successfully")
