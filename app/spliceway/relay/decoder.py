@@ -42,7 +42,7 @@ class ReplyDecoder:
         except Fault as fault:
             self.fail(fault)
         except SeamError as error:
-            self.fail(Fault.of(Kind.SEAM, str(error)))
+            self.fail(Fault.of(Kind.SEAM, str(error), refused=error.refused))
         except (ValueError, RecursionError):
             self.fail(Fault.of(Kind.CUT, "the reply is malformed"))
         except Exception as error:

@@ -27,7 +27,7 @@ def whole_ending(reader: Reader, buffer: OutputBuffer, transcript: Transcript, *
     try:
         buffer.end()
     except SeamError as error:
-        raise Fault.of(Kind.SEAM, str(error)) from None
+        raise Fault.of(Kind.SEAM, str(error), refused=error.refused) from None
     if buffer.splice and buffer.splice.asked:
         _check_continuation(ending, buffer.splice, transcript, called=buffer.call_begun)
     if ending.reason != "known" and buffer.spoke and not buffer.call_begun:

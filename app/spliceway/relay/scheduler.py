@@ -20,7 +20,6 @@ from spliceway.relay.services import Services
 from spliceway.relay.timeouts import Standby
 from spliceway.routing.cursor import ChainCursor, Try
 from spliceway.routing.failure import Failure, Fault, Kind
-from spliceway.splice.seam import DOUBTFUL_WORD
 from spliceway.splice.transcript import Transcript
 
 _BROKEN_BY_A_PAUSE = (Kind.NETWORK, Kind.CUT, Kind.TIMEOUT)
@@ -102,11 +101,11 @@ class Scheduler:
             cursor.defer(turn)
             return True
         if failure.kind is Kind.SEAM and attempt.record.splice in ("prefill", "instruction"):
+            if failure.refused:
+                return cursor.ask_differently(turn, failure.refused, at_once=True)
             # A prefill that does not join may just have been ignored. Otherwise another target is the better hope.
             ignored = attempt.record.splice == "prefill" and failure is not UNCONFIRMED
             without = "prefill" if attempt.record.splice == "prefill" else "wording"
-            if failure.reason == DOUBTFUL_WORD:
-                return cursor.ask_differently(turn, "last_word", at_once=True)
             return cursor.ask_differently(turn, without, at_once=ignored)
         if not turn.named_room and (room := refusals.room_named(failure, attempt.call, self._request)):
             cursor.again_within(turn, room)

@@ -44,7 +44,8 @@ class Failure(Struct, frozen=True):
     param: str | None = None
     retry_after: float | None = None
     refused: str | None = None
-    """What the target would not take: `prefill`, `history` (signatures and ids), `beta`, or a parameter's name."""
+    """What the target would not take: `prefill`, `history` (signatures and ids), `beta`, the `last_word` of a cut
+    answer, or a parameter's name."""
     details: dict[str, object] | None = None
     """The other fields of the upstream's error. They are for the requester alone too."""
     headers: Mapping[bytes, bytes] | None = None
@@ -65,8 +66,8 @@ class Fault(Exception):
         self.failure = failure
 
     @classmethod
-    def of(cls, kind: Kind, reason: str) -> Self:
-        return cls(Failure(kind, reason))
+    def of(cls, kind: Kind, reason: str, *, refused: str | None = None) -> Self:
+        return cls(Failure(kind, reason, refused=refused))
 
 
 class ReportedError(Fault):

@@ -12,11 +12,11 @@ from spliceway.splice.resume import Resume
 from spliceway.splice.seam_error import SeamError
 from spliceway.splice.sent_text import SentText, open_fence, pair_surrogates
 
-__all__ = ["DOUBTFUL_WORD", "Seam", "SeamError"]
+__all__ = ["Seam", "SeamError"]
 
 _HOLD = 2000  # The most text to hold after the cut: white space, or a quotation that has not closed.
 _STUCK = "the continuation repeats the last words but does not go on from them"
-DOUBTFUL_WORD = "the continuation makes a heading of the last words, though the last may be half a word"
+_HEADING = "the continuation makes a heading of the last words, though the last may be half a word"
 _WRAPPED = "the continuation is wrapped in quotes or a fence"
 
 
@@ -139,7 +139,7 @@ class Seam:
         if cues.breaks_off(rest, cut):
             raise SeamError(_STUCK)
         if not asked.left_out and cues.makes_a_heading(rest, anchor, cut):
-            raise SeamError(DOUBTFUL_WORD)
+            raise SeamError(_HEADING, refused="last_word")
 
     def _after_gap(self, rest: str) -> str:
         """Drop the white space that the client has already, which the model may have written differently."""
