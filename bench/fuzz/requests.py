@@ -16,6 +16,7 @@ from spliceway.config.source import load
 from spliceway.config.target import Chain, Target
 from spliceway.dialects import counting, needs
 from spliceway.dialects.frames import LIVE, Frame
+from spliceway.dialects.known_histories import KnownHistories
 from spliceway.dialects.registry import DIALECTS
 from spliceway.dialects.response_store import ResponseStore
 from spliceway.relay.planner import RequestPlanner
@@ -27,9 +28,9 @@ from testkit.formats import Json
 
 _MODELS = ["any", "gpt-6.2-sol", "gpt-4o", "o3", "claude-sonnet-5-6", "claude-haiku-4-5", "gemini-3.8-flash"]
 _MODELS += ["gemini-2.5-pro", "us.amazon.nova-2-lite-v1:0", "us.meta.llama4"]
-_REFUSED = ["history", "prefill", "reasoning_effort", "max_tokens", "text.verbosity", "thinking", "temperature"]
-_REFUSED += ["tool_choice", "response_format", "stop", "system", "strict", "stream", "beta"]
-_MUTATOR = Mutator([list(map(list, REQUESTS.values())), RARE_IN_REQUESTS])
+REFUSED = ["history", "prefill", "reasoning_effort", "max_tokens", "text.verbosity", "thinking", "temperature"]
+REFUSED += ["tool_choice", "response_format", "stop", "system", "strict", "stream", "beta"]
+MUTATOR = Mutator([list(map(list, REQUESTS.values())), RARE_IN_REQUESTS])
 
 
 @cache
@@ -55,7 +56,7 @@ def mutant(rng: Random, api: str, scale: int = 1) -> Json:
     if scale > 1:
         amplify(rng, body, scale)
     for _ in range(rng.choice([0, 1, 1, 1, 2, 4]) * (scale == 1)):
-        _MUTATOR.mutate(rng, body)
+        MUTATOR.mutate(rng, body)
     return body
 
 
@@ -75,9 +76,9 @@ def trial(rng: Random, scale: int) -> None:
             need(request)
         counting.estimate(request, "system", "messages", "input", "tools")
         for target in (primary, *others):
-            without = frozenset(rng.sample(_REFUSED, rng.choice([0, 0, 0, 1, 2])))
+            without = frozenset(rng.sample(REFUSED, rng.choice([0, 0, 0, 1, 2])))
             _check(
-                RequestPlanner(request, Chain.of(primary), ResponseStore(), transcript),
+                RequestPlanner(request, Chain.of(primary), ResponseStore(), transcript, KnownHistories()),
                 target,
                 without,
                 asks_last,

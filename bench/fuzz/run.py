@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 import psutil
 
-from bench.fuzz import answers, errors, events, imports, requests, seams, transport
+from bench.fuzz import answers, errors, events, imports, requests, seams, sessions, transport
 
 IN_PROCESS = {
     "events": events.trial,
     "errors": errors.trial,
     "seams": seams.trial,
     "requests": requests.trial,
+    "sessions": sessions.trial,
     "imports": imports.trial,
     "transport": transport.trial,
 }

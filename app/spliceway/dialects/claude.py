@@ -87,6 +87,7 @@ def fit_thinking(draft: Draft, forced: bool, loop_lacks_thinking: Callable[[], b
     if "thinking" in draft.refused:
         thinking, wanted = {}, None
     if thinking.get("type") == "enabled":
+        draft.needs_whole_history = True
         ruled_out = draft.rest or draft.prefilled or loop_lacks_thinking()
         thinking = {} if ruled_out else _within_budget(draft, thinking, forced)
     elif draft.prefilled and thinking.get("type") == "adaptive":

@@ -79,6 +79,8 @@ class ClientDialect(Dialect):
     health_path = ""
     """Failures count against a target's health under this name, apart from those of other endpoints."""
     estimator: Estimator | None = None
+    turns_field = "messages"
+    """Where a request holds its conversation."""
     limit_fields: tuple[str, ...] = ()
     """Where a request can set its token limit. The first that is set counts."""
     requires_usage = False

@@ -29,6 +29,8 @@ class Draft:
     usage_is_ours = False
     """We have asked for a usage report that the client did not."""
     emulation: Emulation | None = None
+    needs_whole_history = False
+    """A rule sets this if a turn's fate depended on turns that are not its neighbours, or on what the proxy stores."""
     _history: History | None = None
 
     def __init__(
@@ -87,8 +89,16 @@ class Draft:
     @property
     def may_name_foreign_files(self) -> bool:
         """Whether the history must be searched for them. A pool's member is sent the client's own request too."""
+        if not self.own_request or self.holds_state:
+            return not self.own_request
         # CPython's backward search is the quicker one for a short word in a long text.
-        return not self.own_request or (not self.holds_state and self.request.body.rfind(b'"file_id"') >= 0)
+        named = self.request.body.rfind(b'"file_id"') >= 0
+        self.needs_whole_history |= named
+        return named
+
+    @property
+    def abridgeable(self) -> bool:
+        return (self.translated or self._history is not None) and not self.needs_whole_history
 
     @property
     def same_family(self) -> bool:

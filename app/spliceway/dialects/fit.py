@@ -47,12 +47,13 @@ def fit(
 
 
 def _write(draft: Draft) -> UpstreamRequest:
-    dialect = draft.dialect
+    dialect, bare = draft.dialect, False
     draft.request.dialect.check_state(draft)
     if draft.translated:
         prompt = draft.usable_prompt()
         draft.notes += [note for note in prompt.notes if note not in draft.notes]
         draft.fields = dialect.build(prompt, draft)
+        bare = prompt.effort in (None, "none") and not prompt.summary and prompt.format is None
     dialect.adapt(draft)
     passed = dict(draft.request.headers)
     for name in draft.request.headers:
@@ -63,7 +64,7 @@ def _write(draft: Draft) -> UpstreamRequest:
     if draft.request.query and not draft.translated and not draft.other_vendor:
         url += f"{'&' if '?' in url else '?'}{draft.request.query}"
     call = UpstreamRequest(dialect, url, dialect.encode(draft), headers, draft.notes, draft.tools, draft.emulation)
-    call.usage_is_ours = draft.usage_is_ours
+    call.usage_is_ours, call.abridgeable, call.wants_bare_text = draft.usage_is_ours, draft.abridgeable, bare
     if draft.compatible and (header := DIALECTS[draft.target.api].key_header) != dialect.key_header:
         call.bearer_from = header
     return call

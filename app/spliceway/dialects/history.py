@@ -14,7 +14,7 @@ from spliceway import wire
 from spliceway.dialects.values import NULL, decode
 from spliceway.wire import Json
 
-_SPLIT = Decoder(list[Raw])
+SPLIT = Decoder(list[Raw])
 WHOLE = Decoder(list[Json])
 
 
@@ -66,6 +66,6 @@ class History:
 
     def _items(self) -> list[Any]:
         if type(self._value) is not list:
-            self._value = self._fields[self._name] = _SPLIT.decode(self._value) if self.turns else []
+            self._value = self._fields[self._name] = SPLIT.decode(self._value) if self.turns else []
         items: list[Any] = self._value
         return items

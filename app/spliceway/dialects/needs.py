@@ -13,7 +13,9 @@ MEDIA_TOKENS = 1600
 """About what the largest image that Anthropic does not scale down costs."""
 _MEDIA_BYTES = MEDIA_TOKENS * BYTES_PER_TOKEN
 _MEDIA_KEYS = 100
-_BASE64 = re.compile(rb"[\w+/\\=-]{64}")
+"""The word `base64` stands within so many bytes of the data's start."""
+_PROBE = 64
+_BASE64 = re.compile(rb"[\w+/\\=-]+")
 
 
 def prompt_tokens(request: Request) -> int:
@@ -23,11 +25,13 @@ def prompt_tokens(request: Request) -> int:
 def body_tokens(body: bytes) -> int:
     """A rough count, from the body's size alone. An image or a file counts for far less than its base64."""
     size, at = len(body), 0
-    while (at := body.find(b"base64", at) + 1) > 0:
-        # The data starts within a few keys of that word, and runs to the next quote.
-        start = at + _MEDIA_KEYS
-        if _BASE64.fullmatch(body, start, start + 64) and (end := body.find(b'"', start)) > start + _MEDIA_BYTES:
-            size, at = size - (end - start) + _MEDIA_BYTES, end
+    # Only data longer than `_MEDIA_BYTES` matters, so a look at each such distance cannot miss any.
+    while (at := at + _MEDIA_BYTES - _PROBE) < len(body):
+        if _BASE64.fullmatch(body, at, at + _PROBE):
+            start, end = body.rfind(b'"', 0, at), body.find(b'"', at)
+            at = end if end > 0 else len(body)
+            if at - start > _MEDIA_BYTES and b"base64" in body[max(0, start - _MEDIA_KEYS) : start + _MEDIA_KEYS]:
+                size -= at - start - _MEDIA_BYTES
     return size // BYTES_PER_TOKEN + 1
 
 

@@ -47,6 +47,11 @@ class Request:
         """It can take several times the body's memory, and most requests need it only once."""
         self.parsed = None
 
+    @property
+    def turns(self) -> msgspec.Raw:
+        """Its conversation, as the client wrote it."""
+        return self.fields.get(self.dialect.turns_field, NULL) if self.dialect.turns_field else NULL
+
     def get(self, name: str) -> Any:
         return _value(self.fields, name)
 
@@ -125,3 +130,7 @@ class UpstreamRequest:
     bearer_from: str = ""
     """The header in which the target's key is usually sent, if this endpoint wants it as a bearer token."""
     usage_is_ours: bool = False
+    abridgeable: bool = False
+    """Its turns had to be read, and no rule needed them all at once. See `abridge`."""
+    wants_bare_text: bool = False
+    """It is translated from a request that asks for neither reasoning nor JSON."""

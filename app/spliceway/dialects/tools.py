@@ -78,7 +78,7 @@ class Toolbox:
         self, prompt: Prompt, draft: Draft, search_filters: tuple[str, ...] = (), *, identifiers: bool = False
     ) -> None:
         """`identifiers`: a name may not start with a digit or a dash."""
-        self._identifiers = identifiers
+        self._draft, self._identifiers = draft, identifiers
         self.search = search.translated(prompt, draft, search_filters)
         self._names: dict[tuple[str | None, str], str] = {}
         self._taken = {tool.name for tool in prompt.tools if not tool.namespace}
@@ -99,6 +99,8 @@ class Toolbox:
     def name(self, tool: Tool | ToolCall) -> str:
         key = tool.namespace, tool.name
         if key not in self._names:
+            # For a tool that is no longer offered, the name depends on those that earlier calls have taken.
+            self._draft.needs_whole_history |= type(tool) is ToolCall and bool(tool.namespace)
             name = f"{tool.namespace.rstrip('_')}__{tool.name}" if tool.namespace else tool.name
             if not _NAME.fullmatch(name) or (tool.namespace and name in self._taken):
                 name = f"{re.sub(r'[^a-zA-Z0-9_-]', '_', name)[-54:]}_{_digest(repr(key))}"

@@ -1,6 +1,7 @@
 """What to send to each target: the client's request, or the request for the rest of a cut answer."""
 
 from dataclasses import replace
+from functools import partial
 
 from msgspec import Struct
 
@@ -8,6 +9,7 @@ from spliceway.config.target import Chain, Target
 from spliceway.dialects import think
 from spliceway.dialects.fit import fit
 from spliceway.dialects.frames import tokens
+from spliceway.dialects.known_histories import LONG_HISTORY, KnownHistories
 from spliceway.dialects.request import Request, Rest, UpstreamRequest
 from spliceway.dialects.response_store import ResponseStore
 from spliceway.relay.bugs import bug
@@ -30,9 +32,12 @@ class Plan(Struct):
 
 
 class RequestPlanner:
-    __slots__ = ("_chain", "_request", "_store", "_transcript")
+    __slots__ = ("_chain", "_histories", "_request", "_store", "_transcript")
 
-    def __init__(self, request: Request, chain: Chain, store: ResponseStore, transcript: Transcript) -> None:
+    def __init__(
+        self, request: Request, chain: Chain, store: ResponseStore, transcript: Transcript, histories: KnownHistories
+    ) -> None:
+        self._histories = histories
         self._request, self._chain, self._store, self._transcript = request, chain, store, transcript
 
     def plan(self, target: Target, without: frozenset[str] = frozenset(), ceiling: int | None = None) -> Plan:
@@ -44,9 +49,14 @@ class RequestPlanner:
         try:
             if transcript.begun:
                 request, rest, splice = self._go_on(target, without)
-            call = fit(request, target, self._chain.seen_from(target), self._store, rest, without, ceiling)
+            chain = self._chain.seen_from(target)
+            if rest or len(request.body) < LONG_HISTORY:
+                call = fit(request, target, chain, self._store, rest, without, ceiling)
+            else:
+                whole = partial(fit, target=target, chain=chain, store=self._store, without=without, ceiling=ceiling)
+                call = self._histories.fit(request, target, chain, without, whole)
             own = self._chain.is_asked_for(target) and call.dialect is request.dialect and not splice
-            return Plan(call, splice, not own and self._splits_think(target))
+            return Plan(call, splice, not own and self._splits_think(target, call))
         except Fault as fault:
             if fault.failure.refused == "prefill" and "prefill" not in without:
                 return self.plan(target, without | {"prefill"}, ceiling)
@@ -86,15 +96,12 @@ class RequestPlanner:
         limit = left and left + (tokens(asked.anchor) + _PREFACE_TOKENS if asked.anchor else 0)
         return request, Rest(asked.partial, asked.instruction, limit, True, bool(ran)), splice
 
-    def _splits_think(self, target: Target) -> bool:
+    def _splits_think(self, target: Target, call: UpstreamRequest) -> bool:
         """For any call but the client's own, relayed request."""
         if self._transcript.begun:
             return not think.is_inside(self._transcript.text)
-        if not self._chain.is_asked_for(target):
-            return True
         # A client that chose this model, and asked for neither reasoning nor JSON, may be reading the tags itself.
-        prompt = self._request.prompt()
-        return prompt.effort not in (None, "none") or prompt.summary or prompt.format is not None
+        return not (self._chain.is_asked_for(target) and call.wants_bare_text)
 
     def tokens_left(self) -> int | None:
         """Of the client's limit. None if it set none, or if the answer is to start again."""

@@ -29,7 +29,7 @@ class Scheduler:
     def __init__(
         self, services: Services, request: Request, chain: Chain, transcript: Transcript, journal: Journal
     ) -> None:
-        self.planner = RequestPlanner(request, chain, services.store, transcript)
+        self.planner = RequestPlanner(request, chain, services.store, transcript, services.histories)
         self.running: list[Attempt] = []
         """Attempts that have no output yet, oldest first."""
         self.blanks: list[Attempt] = []

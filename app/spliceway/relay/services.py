@@ -5,6 +5,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from spliceway.config.settings import Settings
+from spliceway.dialects.known_histories import KnownHistories
 from spliceway.dialects.response_store import ResponseStore
 from spliceway.facts.book import FactBook
 from spliceway.relay.held_output import HeldTotal
@@ -30,6 +31,7 @@ class Services:
         self.limits, self.trace = limits, trace
         self.upstream, self.health = upstream or UpstreamClient(), health or HealthRegistry()
         self.store, self.ticker, self.pacer = ResponseStore(), Ticker(), Pacer()
+        self.histories = KnownHistories()
         self.facts = facts or FactBook()
         self.held = HeldTotal(limits.max_total_held)
         self._tasks: set[asyncio.Task[Any]] = set()

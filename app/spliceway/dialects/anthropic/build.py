@@ -24,7 +24,7 @@ def build(prompt: Prompt, draft: Draft) -> Json:
         domains = {f"{kind}_domains": names for kind, names in found.domains.items()}
         tools = [{"type": "web_search_20250305", "name": "web_search", **domains}]
     if not tools and (tools := _tools_in(messages)):
-        choice = {"type": "none"}
+        choice, draft.needs_whole_history = {"type": "none"}, True
     claude.mark_for_cache(draft, tools, system, messages)
     thinking, effort = claude.thinking_for(prompt, draft)
     user = prompt.shared.get("safety_identifier") or prompt.shared.get("user")
@@ -33,9 +33,9 @@ def build(prompt: Prompt, draft: Draft) -> Json:
     if prompt.verbosity:
         draft.note("left out verbosity")
     return prompt.sampling | present(
-        max_tokens=prompt.limit or draft.quirks.max_output or claude.DEFAULT_LIMIT,
         system=system or None,
         messages=messages,
+        max_tokens=prompt.limit or draft.quirks.max_output or claude.DEFAULT_LIMIT,
         tools=tools or None,
         tool_choice=choice,
         stop_sequences=prompt.stop or None,

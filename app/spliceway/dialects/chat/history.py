@@ -147,6 +147,7 @@ def _drop_signatures(draft: Draft, history: History) -> None:
 
 def _sign(draft: Draft, history: History) -> None:
     """Gemini checks the first call of each step since the user last spoke."""
+    draft.needs_whole_history = True
     for index in reversed(range(len(history.turns))):
         if history.turns[index].get("role") == "user":
             break

@@ -125,6 +125,7 @@ class Blocks:
 
     def _name(self, given: str | None) -> str:
         """Each document needs a name of its own, from a few kinds of character."""
+        self._draft.needs_whole_history = True
         name = _NOT_IN_A_NAME.sub(" ", (given or "")[:100]).strip() or "document"
         while name in self._documents:
             name = f"{name} ({len(self._documents) + 1})"

@@ -23,6 +23,7 @@ class Passthrough(ClientDialect):
     """One of a format's `side_paths`. It has that format's headers and errors."""
 
     name = "passthrough"
+    turns_field = ""
     reader, writer = PassthroughReader, PassthroughWriter
 
     def __init__(self, host: ClientDialect, path: str) -> None:

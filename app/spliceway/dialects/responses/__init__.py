@@ -35,6 +35,7 @@ class Responses(ClientDialect):
     side_paths = {**OPENAI_SIDE_PATHS, _COMPACT: None, "/responses/input_tokens": _count}  # noqa: RUF012
     requires_usage = True
     takes_late_seals = True
+    turns_field = "input"
     limit_fields = ("max_output_tokens",)
 
     def url(self, draft: Draft) -> str:

@@ -67,12 +67,15 @@ def _emulate(draft: Draft, forced: str | None) -> None:
 def _has_native_tools(draft: Draft) -> bool:
     if any(tool.get("type") != "function" for tool in dicts(draft.get("tools"))):
         return True
-    return any(item.get("namespace") or item.get("type") in _NATIVE_ITEMS for item in items_of(draft))
+    used = any(item.get("namespace") or item.get("type") in _NATIVE_ITEMS for item in items_of(draft))
+    draft.needs_whole_history |= used
+    return used
 
 
 def _flatten_tools(draft: Draft) -> None:
     """For a server that knows only functions. The rest of the body stays the client's own."""
     if draft.own_request and draft.request.prompt().obstacles:
+        draft.needs_whole_history = True
         return
     prompt = draft.usable_prompt()
     for name in ("instructions", "tools", "tool_choice", "parallel_tool_calls"):

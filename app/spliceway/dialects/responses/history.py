@@ -57,6 +57,7 @@ def fit_history(draft: Draft) -> None:
     if moved:
         kept = [index for index in kept if not is_only_a_name(history.turns[index])]
     if len(kept) < len(history.turns):
+        draft.needs_whole_history |= draft.holds_state and not draft.translated
         history.arrange(kept)
     for index, item in enumerate(history.turns):
         if "id" in item and (moved or ITEM_MARK in str(item["id"])) and str(item.get("type") or "message") in _PORTABLE:
@@ -129,6 +130,7 @@ def is_only_a_name(item: Json) -> bool:
 def _is_own(draft: Draft, content: object, id: object) -> bool:
     if content or not isinstance(id, str):
         return draft.owns(content)
+    draft.needs_whole_history = True
     known = draft.store.items.get(item_key(draft.request.client, id))
     return draft.owns(id) and ITEM_MARK not in id and (known is None or known.holder == draft.target.provider)
 

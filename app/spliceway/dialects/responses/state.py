@@ -60,7 +60,7 @@ def _is_reference(item: wire.Json) -> bool:
 
 def _resolve_references(draft: Draft) -> None:
     """Put in the items that this target cannot look up. `draft.request` becomes the request with them in it."""
-    items = draft.objects("input")
+    items, draft.needs_whole_history = draft.objects("input"), True
     resolved = [_resolve(draft, item) if _is_reference(item) else item for item in items]
     if any(new is not old for new, old in zip(resolved, items, strict=True)):
         data = wire.dumps([item for item in resolved if item])
