@@ -1,12 +1,14 @@
 """Input past each limit is refused, and the next request succeeds."""
 
 import asyncio
+import json
 import resource
 import sys
 from contextlib import suppress
 
 import pytest
 
+from spliceway.server import uvicorn_server
 from testkit.answer import TEXT, Answer
 from testkit.formats import sse
 from testkit.scripts import in_turn, model
@@ -115,3 +117,17 @@ async def test_a_slow_sender_is_cut_off_but_a_slow_answer_is_not(chain):
     assert silent == [b"", b""]
     assert b" 408 " in timed_out
     assert (await ask(proxy)).text == TEXT
+
+
+async def test_a_connection_is_closed_once_it_has_been_idle_and_not_before(chain, monkeypatch):
+    monkeypatch.setattr(uvicorn_server, "CLIENT_KEEP_ALIVE", 0.2)
+    proxy = await chain(model(pause=0.015), settings={"request_timeout": 0.2})
+    body = json.dumps(request("chat", stream=True)).encode()
+    reader, writer = await asyncio.open_connection("127.0.0.1", proxy.port)
+    try:
+        writer.write(b"GET /healthz HTTP/1.1\r\nhost: localhost\r\n\r\n")
+        await reader.readuntil(b"}")
+        writer.write(POST + b"content-length: %d\r\n\r\n%b" % (len(body), body))
+        assert (await asyncio.wait_for(reader.read(), 10)).endswith(b"[DONE]\n\n\r\n0\r\n\r\n")
+    finally:
+        writer.close()

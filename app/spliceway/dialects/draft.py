@@ -53,6 +53,9 @@ class Draft:
         """The client's own request, in its own API, to the model that it named. Only that model may refuse it."""
         self.holds_state = target.provider == chain.state_holder
         """The target's provider holds the client's files, and wrote the ids and signatures that have no tag."""
+        self.compatible = dialect.name != target.api and target.quirks.openai_path is not None
+        """The call goes to the OpenAI-compatible endpoints of a provider that has an API of its own."""
+        self.base_url = f"{target.base_url}{target.quirks.openai_path}" if self.compatible else target.base_url
         self.fields: Json = dict(request.fields)
         self.notes: list[str] = []
         self.tools: dict[str, ToolName] = {}
@@ -62,15 +65,6 @@ class Draft:
         """What the target is not told in its own API, and we must see to."""
         self.emulation = self.emulation or Emulation()
         return self.emulation
-
-    @property
-    def compatible(self) -> bool:
-        """The call goes to the OpenAI-compatible endpoints of a provider that has an API of its own."""
-        return self.quirks.openai_path is not None and self.dialect.name != self.target.api
-
-    @property
-    def base_url(self) -> str:
-        return f"{self.target.base_url}{self.quirks.openai_path}" if self.compatible else self.target.base_url
 
     @property
     def refused(self) -> frozenset[str]:

@@ -10,7 +10,7 @@ from msgspec import structs
 
 from spliceway.dialects import needs
 from spliceway.dialects.frames import BYTES_PER_TOKEN, Citation, Ending, Frame, Usage
-from spliceway.dialects.request import Request
+from spliceway.dialects.request import Request, UpstreamRequest
 from spliceway.dialects.writer import Source
 from spliceway.relay.bugs import bug
 from spliceway.relay.cancellation import Interrupter
@@ -46,10 +46,7 @@ class Attempt:
         call, target, policy = plan.call, turn.target, turn.target.policy
         self.turn, self.target, self.call, self.record = turn, target, call, record
         self.reader = call.dialect.reader(request, target, call)
-        # A function that stands in for another kind of tool can be turned back only once its call is whole.
-        live_calls = policy.stream_tool_calls and not any(tool.custom or tool.search for tool in call.tools.values())
-        checks_calls = call.emulated and call.emulated.tool_schemas
-        live_calls = live_calls and request.stream and not checks_calls
+        live_calls = request.stream and policy.stream_tool_calls and _may_stream_calls(call)
         self.buffer = OutputBuffer(services, plan, self.reader, hold_all=not request.stream, live_calls=live_calls)
         self.deadlines = Deadlines(policy, turn.called_at, partial(expired, self), stream=request.stream)
         self.closed = False
@@ -88,8 +85,12 @@ class Attempt:
         interrupter = self._interrupter = Interrupter()
         ticker.watch(deadlines)
         try:
-            decoder = self._decoder or await self._call()
-            assert self.reply
+            if self.reply is None:
+                self.reply = await self._services.upstream.post(self.target, self.call, self.turn.credential)
+                if not self._accepted(self.reply):
+                    raise await self._refusal(self.reply)
+            decoder = self._decoder
+            assert decoder
             next_chunk = self.reply.chunks.__anext__
             while True:
                 if buffer.ready:
@@ -115,6 +116,7 @@ class Attempt:
                 elif not decoder.answer_complete:
                     deadlines.progressed(monotonic(), progress)
         except asyncio.CancelledError:
+            self._left_waiting = self.reply is None
             if (fault := interrupter.claim()) is None:
                 raise
             if self._decoder is None:
@@ -153,7 +155,8 @@ class Attempt:
         usage, billed = self.reader.usage, self.reply.status < 300 if self.reply else self._left_waiting
         whole = usage is not None and (self.ending is not None and self.ending.stop_sequence is None)
         estimate = self._estimate(usage) if billed and not whole and self.target.may_be_priced else None
-        self.record.end(monotonic(), usage, estimate, billed=billed)
+        record = self.record
+        record.ended, record.usage, record.estimate, record.billed = monotonic(), usage, estimate, billed
         self.closed = True
         self.buffer.close()
         self.deadlines.close()
@@ -167,24 +170,21 @@ class Attempt:
         output = max(usage.output, -(-written // BYTES_PER_TOKEN))
         return structs.replace(usage, input=usage.input or needs.body_tokens(self.call.body), output=output)
 
-    async def _call(self) -> ReplyDecoder:
-        limits = self._services.limits
-        try:
-            reply = self.reply = await self._services.upstream.post(self.target, self.call, self.turn.credential)
-        except asyncio.CancelledError:
-            self._left_waiting = True
-            raise
+    def _accepted(self, reply: Reply) -> bool:
+        """Take note of a reply's head. If an answer follows, get ready to read it."""
         self.deadlines.heard(monotonic())
         if reply.resent:
             self.record.note("sent again, because an idle connection closed just as it was reused")
-        if reply.status >= 300:
-            # The status has already said most of it, so a body that stalls is not waited for.
-            body = await reply.read(limits.max_error_body, self.target.policy.timeout.connect)
-            headers, now = reply.response.headers, time.time()
-            raise Fault(with_reset(classify(reply.status, body, headers, now, self._context), headers, now))
-        content_type = reply.headers.get(b"content-type", b"").decode("latin-1")
-        self._decoder = ReplyDecoder(self.reader, self.buffer, content_type, limits)
-        return self._decoder
+        if reply.status < 300:
+            content_type = reply.headers.get(b"content-type", b"").decode("latin-1")
+            self._decoder = ReplyDecoder(self.reader, self.buffer, content_type, self._services.limits)
+        return reply.status < 300
+
+    async def _refusal(self, reply: Reply) -> Fault:
+        # The status has already said most of it, so a body that stalls is not waited for.
+        body = await reply.read(self._services.limits.max_error_body, self.target.policy.timeout.connect)
+        headers, now = reply.response.headers, time.time()
+        return Fault(with_reset(classify(reply.status, body, headers, now, self._context), headers, now))
 
     def _conclude(self) -> None:
         assert self._decoder
@@ -198,3 +198,9 @@ class Attempt:
             lessons.saw_finish()
         if failure := why_not_yet(self.ending, self.reader, self.buffer, self._transcript):
             raise Fault(failure)
+
+
+def _may_stream_calls(call: UpstreamRequest) -> bool:
+    """A call must be whole to be checked against its schema, or to be turned back into another kind of tool."""
+    checked = call.emulated and call.emulated.tool_schemas
+    return not checked and not any(tool.custom or tool.search for tool in call.tools.values())

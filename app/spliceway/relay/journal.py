@@ -39,14 +39,13 @@ class Journal:
         return attempt
 
     def succeeded(self, attempt: AttemptRecord, headers: Mapping[bytes, bytes]) -> None:
-        attempt.identify(request_id(headers, self._secrets))
-        attempt.succeed()
+        attempt.outcome, attempt.upstream_id = "ok", request_id(headers, self._secrets)
 
     def failed(
         self, attempt: AttemptRecord, failure: Failure, headers: Mapping[bytes, bytes], *, bypassed: bool
     ) -> None:
         """`headers` are those of the upstream's reply. See `Failure.bypassed`."""
-        attempt.identify(request_id(headers, self._secrets))
+        attempt.upstream_id = request_id(headers, self._secrets)
         attempt.fail(failure, recordable(failure.code, self._secrets, self._prompt))
         self.failures.append((attempt.target, structs.replace(failure, headers=headers, bypassed=bypassed)))
 

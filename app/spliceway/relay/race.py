@@ -15,31 +15,41 @@ class Race(Generic[T]):
     A lane that returns None has dropped out. An exception in any lane ends the race.
     """
 
-    __slots__ = ("_caller", "_lane", "_rivals", "_settled", "result")
+    __slots__ = ("_caller", "_discard", "_lane", "_rivals", "_settled", "result")
 
-    def __init__(self, lane: Callable[[], Awaitable[T | None]]) -> None:
+    def __init__(self, lane: Callable[[], Awaitable[T | None]], discard: Callable[[T], None]) -> None:
+        """`discard` is given a result that the caller will not get, because it has been cancelled."""
         self.result: T | Exception | None = None
-        self._lane = lane
+        self._lane, self._discard = lane, discard
         self._caller: Interrupter[bool] = Interrupter()
         self._rivals: list[asyncio.Task[None]] = []
         self._settled = False
 
     async def run(self) -> T | None:
         try:
-            result = await self._lane()
-            while result is None and not self._settled and (running := [r for r in self._rivals if not r.done()]):
-                await asyncio.wait(running)
-            self.result = result
+            try:
+                result = await self._lane()
+                while result is None and not self._settled and (running := [r for r in self._rivals if not r.done()]):
+                    await asyncio.wait(running)
+                self.result = result
+            except asyncio.CancelledError:
+                if not self._caller.claim():
+                    raise
+            finally:
+                self.settle()
+                if self._rivals:
+                    await asyncio.wait(self._rivals)
+            if isinstance(self.result, Exception):
+                raise self.result
+            return self.result
         except asyncio.CancelledError:
-            if not self._caller.claim():
-                raise
+            if self.result and not isinstance(self.result, Exception):
+                self._discard(self.result)
+            raise
         finally:
-            self.settle()
-            if self._rivals:
-                await asyncio.wait(self._rivals)
-        if isinstance(self.result, Exception):
-            raise self.result
-        return self.result
+            # Both refer back to the race's owner, and only the collector would free them.
+            del self._lane
+            self.result = None
 
     def add_lane(self) -> None:
         if not self._settled:

@@ -3,6 +3,7 @@
 import asyncio
 import math
 import random
+from collections.abc import Awaitable
 from functools import partial
 from time import monotonic
 
@@ -44,17 +45,10 @@ class Scheduler:
     cut_after: int | None = None
     """A rehearsal will cut the first attempt after so many characters."""
 
-    async def open(self) -> Attempt | None:
+    def open(self) -> Awaitable[Attempt | None]:
         """None when there is nothing left to try."""
-        race = self._race = Race(self._lane)
-        try:
-            return await race.run()
-        except asyncio.CancelledError:
-            if isinstance(race.result, Attempt):
-                race.result.close()
-            raise
-        finally:
-            self._race = None
+        self._race = Race(self._lane, Attempt.close)
+        return self._race.run()
 
     def succeeded(self, attempt: Attempt) -> None:
         self._journal.succeeded(attempt.record, attempt.headers)
@@ -231,7 +225,7 @@ class Scheduler:
             if hedge:
                 hedge.cancel()
         now = monotonic()
-        attempt.record.answer(now)
+        attempt.record.first_output = now
         self._cursor.answered(turn, attempt.deadlines.first_wait or now - turn.called_at, now, stream=stream)
         if turn.refusals or turn.named_room:
             refusals.remember(turn, self._request, now)

@@ -30,5 +30,6 @@ def for_conversation(chain: Chain, key: bytes) -> Chain:
 
 @lru_cache(maxsize=1024)
 def _ordered(chain: Chain, order: tuple[int, ...]) -> Chain:
+    """Conversations are many and orders few, so a new conversation seldom needs a new chain."""
     targets = tuple(chain.targets[place] for place in order)
     return replace(chain, targets=targets, requested=targets[0] if targets[0] in chain.members else chain.requested)

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from functools import lru_cache
+from operator import itemgetter
 from urllib.parse import quote
 
 from spliceway.config.target import Target
@@ -26,17 +27,19 @@ _DOWNSTREAM = re.compile(
     rb"|x-reasoning-included|x-models-etag"
 )
 _SECRET_NAME = re.compile(rb"(?i)key|token|auth|secret|sig|passw|credential|%")
+_NAME = itemgetter(0)
 _PRINTABLE = re.compile(rb"[ -~]*").fullmatch
 
 
-@lru_cache(maxsize=256)
-def _upstream_name(name: bytes) -> str | None:
-    return name.decode() if _UPSTREAM.fullmatch(name) else None
+# A client, or a provider, sends the same names each time. So the choice is made once for the whole list.
+@lru_cache(maxsize=64)
+def _going_up(names: tuple[bytes, ...]) -> list[tuple[int, str]]:
+    return [(index, name.decode()) for index, name in enumerate(names) if _UPSTREAM.fullmatch(name)]
 
 
-@lru_cache(maxsize=256)
-def _goes_down(name: bytes) -> bool:
-    return bool(_DOWNSTREAM.fullmatch(name))
+@lru_cache(maxsize=64)
+def _going_down(names: tuple[bytes, ...]) -> list[bytes]:
+    return [name for name in names if _DOWNSTREAM.fullmatch(name)]
 
 
 @lru_cache(maxsize=256)
@@ -46,15 +49,16 @@ def _as_text(name: str) -> bytes:
 
 def for_upstream(received: Headers) -> dict[str, str]:
     passed: dict[str, str] = {}
-    for raw, value in received:
-        if (name := _upstream_name(raw)) and _PRINTABLE(value):
+    for index, name in _going_up(tuple(map(_NAME, received))):
+        if _PRINTABLE(value := received[index][1]):
             passed[name] = f"{passed[name]},{value.decode()}" if name in passed else value.decode()
     return passed
 
 
 def of_reply(record: Record, target: Target | None, upstream: Mapping[bytes, bytes] | None = None) -> Headers:
-    headers = [(name, value) for name, value in (upstream or {}).items() if _goes_down(name) and _PRINTABLE(value)]
-    headers.append((REQUEST_ID, record.id.encode()))
+    headers = [(REQUEST_ID, record.id.encode())]
+    if upstream and (names := _going_down(tuple(upstream))):
+        headers += [(name, value) for name in names if _PRINTABLE(value := upstream[name])]
     if target:
         calls = 0
         for attempt in record.attempts:

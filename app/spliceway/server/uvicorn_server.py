@@ -1,16 +1,17 @@
 """uvicorn, and the only code that leans on its internals.
 
-Those are `Server.capture_signals`, `started` and `should_exit`, and the state and the upgrade hooks of its HTTP
+Those are `Server.capture_signals`, `started`, `should_exit` and `server_state`, and the state and hooks of its HTTP
 protocol. That has no limit of its own on a request's head, and loses the body of a request that offers an upgrade.
 """
 
 import asyncio
+import math
 import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
-from typing import ClassVar, cast
+from typing import cast
 
 import httptools
 import uvicorn
@@ -23,6 +24,7 @@ BACKLOG = 4096
 CLIENT_KEEP_ALIVE = 120
 """Longer than that of SDKs and load balancers, so that it is never we who close a connection as it is reused."""
 MAX_HEAD = 1 << 16
+_COPY_BELOW = 1 << 16
 _TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
 
 
@@ -38,8 +40,11 @@ class _JoiningTransport:
     def write(self, data: bytes) -> None:
         if head := self._head:
             self._head = b""
-            self._transport.writelines((head, data))
-        elif data[:13] == b"HTTP/1.1 200 " and REQUEST_ID in data:
+            if len(data) < _COPY_BELOW:
+                self._transport.write(head + data)
+            else:
+                self._transport.writelines((head, data))
+        elif data.startswith(b"HTTP/1.1 200 ") and REQUEST_ID in data:
             self._head = data
         else:
             self._transport.write(data)
@@ -50,8 +55,10 @@ class _JoiningTransport:
 
 
 class _LimitedProtocol(HttpToolsProtocol):
-    waiting: ClassVar[dict[asyncio.Transport, float]]
-    """Since when each connection has been sending a head, or the rest of a body that was refused."""
+    slow_since = math.inf
+    """Since when it has been sending a head, or the rest of a body that was refused."""
+    idle_since = math.inf
+    """Since when it has been silent after a reply."""
     _head_bytes = 0
     _declined: tuple[bytes, int] | None = None
     """The head of a request that offered an upgrade, written without that offer, and where its body begins."""
@@ -75,13 +82,18 @@ class _LimitedProtocol(HttpToolsProtocol):
         # The option for this would also change the logger, which may be another program's.
         self.access_log = False
         super().connection_made(cast(asyncio.Transport, _JoiningTransport(transport)))
-        self.waiting[self.transport] = monotonic()
+        self.slow_since = monotonic()
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.waiting.pop(self.transport, None)
-        super().connection_lost(exc)
+    def on_response_complete(self) -> None:
+        """Without uvicorn's timer for each reply. One sweep finds all the connections that have been idle too long."""
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.transport.is_closing():
+            self.flow.resume_reading()
+            self.idle_since = monotonic()
 
     def data_received(self, data: bytes | memoryview) -> None:
+        self.idle_since = math.inf
         super().data_received(data)
         while self._declined is not None:
             data, self._declined = self._declined[0] + data[self._declined[1] :], None
@@ -89,10 +101,9 @@ class _LimitedProtocol(HttpToolsProtocol):
         cycle = self.cycle
         in_head = cycle is None or cycle.scope is not self.scope
         if not in_head and not cycle.response_complete:
-            self.waiting.pop(self.transport, None)
-            self._head_bytes = 0
+            self.slow_since, self._head_bytes = math.inf, 0
             return
-        self.waiting.setdefault(self.transport, monotonic())
+        self.slow_since = min(self.slow_since, monotonic())
         self._head_bytes += len(data) if in_head else 0
         if self._head_bytes > MAX_HEAD:
             self.transport.write(_TOO_LARGE)
@@ -101,13 +112,10 @@ class _LimitedProtocol(HttpToolsProtocol):
 
 class HttpServer(uvicorn.Server):
     def __init__(self, app: ASGIApp, head_seconds: float) -> None:
-        class Protocol(_LimitedProtocol):
-            waiting: ClassVar[dict[asyncio.Transport, float]] = {}
-
-        self._waiting, self._head_seconds = Protocol.waiting, head_seconds
+        self._head_seconds = head_seconds
         config = uvicorn.Config(
             app,
-            http=Protocol,
+            http=_LimitedProtocol,
             ws="none",
             interface="asgi3",
             lifespan="off",
@@ -115,14 +123,13 @@ class HttpServer(uvicorn.Server):
             proxy_headers=False,
             server_header=False,
             backlog=BACKLOG,
-            timeout_keep_alive=CLIENT_KEEP_ALIVE,
             timeout_graceful_shutdown=3,
         )
         super().__init__(config)
 
     async def serve_on(self, listener: socket.socket) -> None:
         """Until `stop`."""
-        closer = asyncio.create_task(self._close_slow_senders())
+        closer = asyncio.create_task(self._close_slow_and_idle())
         try:
             await self.serve([listener])
         finally:
@@ -138,9 +145,12 @@ class HttpServer(uvicorn.Server):
         """We handle them, since uvicorn's own stop would cut streams without a word."""
         yield
 
-    async def _close_slow_senders(self) -> None:
+    async def _close_slow_and_idle(self) -> None:
         while True:
             await asyncio.sleep(min(1, self._head_seconds / 2))
-            for transport, since in list(self._waiting.items()):
-                if monotonic() - since > self._head_seconds:
-                    transport.abort()
+            now = monotonic()
+            for each in cast(list[_LimitedProtocol], [*self.server_state.connections]):
+                if now - each.slow_since > self._head_seconds:
+                    each.transport.abort()
+                elif now - each.idle_since > CLIENT_KEEP_ALIVE:
+                    each.transport.close()

@@ -11,7 +11,7 @@ from spliceway.telemetry.costs import Spending
 from spliceway.telemetry.history import RecentRequests, Tallies
 from spliceway.telemetry.incidents import Incident, Incidents
 from spliceway.telemetry.record import Record
-from spliceway.telemetry.report import Report, label, plain
+from spliceway.telemetry.report import Report, label, plain, shown
 
 MAX_FAILOVERS = 50
 MAX_UNLISTED = 256
@@ -30,7 +30,7 @@ class Board:
         """The models that clients have used and the file does not list, each with its name as it is shown."""
 
     def name_of(self, target: Target) -> str:
-        return label(target) if target.listed else self.unlisted.get(target.name) or label(target)
+        return shown(target.name) if target.listed else self.unlisted.get(target.name) or label(target)
 
     def add(self, record: Record, entry: Report) -> None:
         if record.counts_tokens or entry.path == "(other)":
@@ -43,16 +43,16 @@ class Board:
                 self.tallies.add(("", "turned_away", entry.code or ""), record.ended)
             return
         own_trouble = self._judge_attempts(record, entry)
-        chain = entry.pool or self.name_of(record.requested)
+        asked = self.name_of(record.requested)
+        chain = entry.pool or asked
         # An empty answer from every target is passed on as a success, but it is no answer.
         answered = entry.outcome == "ok" and (
             not troubled or entry.attempts[-1].kind is not Kind.EMPTY or any(a.outcome == "ok" for a in entry.attempts)
         )
         if answered and record.writer:
             self.last_answer = entry
-            self.tallies.add(
-                (chain, "fallback" if entry.by_fallback else "primary", self.name_of(record.writer)), record.ended
-            )
+            writer = asked if record.writer is record.requested else self.name_of(record.writer)
+            self.tallies.add((chain, "fallback" if entry.by_fallback else "primary", writer), record.ended)
         elif entry.outcome in ("ok", "failed") or (own_trouble and record.first_output is None):
             self.tallies.add((chain, "failed", ""), record.ended)
         if answered and not entry.by_fallback:

@@ -44,29 +44,17 @@ class AttemptRecord(Struct):
     blameless: bool = False
     retry_after: float | None = None
 
-    def identify(self, upstream_id: str | None) -> None:
-        self.upstream_id = upstream_id
-
     def note(self, text: str) -> None:
         self.notes.append(text)
 
-    def answer(self, now: float) -> None:
-        self.first_output = now
-
     def fell_silent(self) -> None:
         self.kind, self.reason = Kind.TIMEOUT, "silent for far longer than is usual"
-
-    def succeed(self) -> None:
-        self.outcome = "ok"
 
     def fail(self, failure: Failure, code: str | None) -> None:
         """`code` is the failure's, if that is safe to log."""
         self.outcome, self.code = "failed", code
         self.kind, self.status, self.reason = failure.kind, failure.status, failure.reason
         self.blameless, self.retry_after = failure.blameless, failure.retry_after
-
-    def end(self, now: float, usage: Usage | None, estimate: Usage | None, *, billed: bool) -> None:
-        self.ended, self.usage, self.estimate, self.billed = now, usage, estimate, billed
 
 
 class Record(Struct):

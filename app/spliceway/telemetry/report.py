@@ -95,13 +95,14 @@ def plain(text: str, limit: int = MAX_TEXT) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _name(name: str) -> str:
+def shown(name: str) -> str:
+    """`plain`, for a name that comes again and again."""
     return plain(name)
 
 
 def label(target: Target) -> str:
     """The name to count under. Clients can invent models without end, so a provider's unlisted ones share one."""
-    return _name(target.name if target.listed else f"{target.provider}/{target.pattern}")
+    return shown(target.name if target.listed else f"{target.provider}/{target.pattern}")
 
 
 def report(record: Record) -> Report:
@@ -115,14 +116,14 @@ def report(record: Record) -> Report:
         record.outcome,
         record.status,
         record.stream,
-        _ms(record.ended - record.started),
+        round(1000 * (record.ended - record.started)),
         attempts,
-        None if record.first_output is None else _ms(record.first_output - record.started),
-        _name(record.requested.name) if record.requested else record.unknown_model and plain(record.unknown_model),
-        _name(record.writer.name) if record.writer else None,
+        None if record.first_output is None else round(1000 * (record.first_output - record.started)),
+        shown(record.requested.name) if record.requested else record.unknown_model and plain(record.unknown_model),
+        shown(record.writer.name) if record.writer else None,
         record.code and plain(record.code),
         record.client,
-        _name(record.chain.pool) if record.chain and record.chain.pool else "",
+        shown(record.chain.pool) if record.chain and record.chain.pool else "",
     )
     if record.outcome != "ok" or len(attempts) > 1 or entry.served_by != entry.model:
         entry.by_fallback = record.writer is not None and record.is_fallback(record.writer)
@@ -133,11 +134,11 @@ def report(record: Record) -> Report:
 
 def _attempt(record: AttemptRecord, request: Record) -> AttemptReport:
     return AttemptReport(
-        _name(record.target.name),
+        shown(record.target.name),
         record.outcome,
-        _ms(record.started - request.started),
-        0 if record.outcome == "skipped" else _ms((record.ended or request.ended) - record.started),
-        None if record.first_output is None else _ms(record.first_output - record.started),
+        round(1000 * (record.started - request.started)),
+        0 if record.outcome == "skipped" else round(1000 * ((record.ended or request.ended) - record.started)),
+        None if record.first_output is None else round(1000 * (record.first_output - record.started)),
         record.kind,
         record.status,
         record.code and plain(record.code),
@@ -154,16 +155,11 @@ def _attempt(record: AttemptRecord, request: Record) -> AttemptReport:
 
 def split_tokens(usage: Usage) -> Tokens:
     fresh = usage.input - usage.cached - usage.cache_write
-    return Tokens(_count(fresh), _count(usage.cached), _count(usage.cache_write), _count(usage.output))
-
-
-def _count(tokens: int) -> int:
-    # The figure is the upstream's. One absurd value would spoil a counter for the life of the process.
-    return tokens if 0 < tokens < MAX_TOKENS else 0
-
-
-def _ms(seconds: float) -> int:
-    return int(seconds * 1000 + 0.5) if seconds > 0 else 0
+    counts = fresh, usage.cached, usage.cache_write, usage.output
+    if min(counts) < 0 or max(counts) >= MAX_TOKENS:
+        # The figures are the upstream's. One absurd value would spoil a counter for the life of the process.
+        return Tokens(*(count if 0 < count < MAX_TOKENS else 0 for count in counts))
+    return Tokens(*counts)
 
 
 def _judge(entry: Report) -> None:

@@ -11,7 +11,7 @@ import ssl
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import httpx2 as httpx
 
@@ -38,19 +38,18 @@ _HEADERS = {
 class Reply:
     """A response whose head has come. `chunks` yields its body, decompressed."""
 
-    __slots__ = ("chunks", "headers", "request", "response", "status")
+    __slots__ = ("chunks", "headers", "request", "resent", "response", "status")
 
     def __init__(self, request: httpx.Request, response: httpx.Response) -> None:
         self.request, self.response, self.status = request, response, response.status_code
-        self.headers = {name.lower(): value for name, value in response.headers.raw}
-        assert isinstance(response.stream, httpx.AsyncByteStream)
+        if type(stream := cast(httpx.AsyncByteStream, response.stream)) is Exchange:
+            self.headers = dict(stream.headers)
+        else:
+            self.headers = {name.lower(): value for name, value in response.headers.raw}
+        self.resent = RESENT in response.extensions
         # httpx's decoding iterator costs as much for each chunk as the rest of the transport.
         compressed = b"content-encoding" in self.headers
-        self.chunks: AsyncIterator[bytes] = response.aiter_bytes() if compressed else aiter(response.stream)
-
-    @property
-    def resent(self) -> bool:
-        return RESENT in self.response.extensions
+        self.chunks: AsyncIterator[bytes] = response.aiter_bytes() if compressed else aiter(stream)
 
     async def read(self, most: int, seconds: float) -> bytes:
         """As much of the body as comes within the two limits."""
@@ -84,7 +83,9 @@ class UpstreamClient:
         url, headers, transport = self._address(call.url, *call.headers.items(), *target.headers.items())
         limits = {"timeout": {"connect": target.policy.timeout.connect}}
         request = httpx.Request("POST", url, headers=headers, stream=httpx.ByteStream(call.body), extensions=limits)
-        request.headers["content-length"] = str(len(call.body))
+        if type(transport) is not DirectTransport:
+            # Ours adds it for much less.
+            request.headers["content-length"] = str(len(call.body))
         if credential:
             await credential.sign(request)
         if call.bearer_from and (key := request.headers.pop(call.bearer_from, None)):

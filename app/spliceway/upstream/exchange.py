@@ -1,7 +1,7 @@
 """One HTTP/1.1 request and its reply, on one connection."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Self
 
 import httptools
@@ -27,6 +27,8 @@ class Exchange(asyncio.Protocol, httpx.AsyncByteStream):
         """`reuse` is called if the reply ends and leaves the connection fit for another request."""
         self.status = 0
         self.headers: list[tuple[bytes, bytes]] = []
+        """With names in lower case."""
+        self.error: httpx.TransportError | None = None
         self.ended = False
         """All of the reply has arrived, or no more will. Either way the connection is no longer ours."""
         self._transport, self._reuse, self._loop = transport, reuse, loop
@@ -35,27 +37,18 @@ class Exchange(asyncio.Protocol, httpx.AsyncByteStream):
         self._parser = httptools.HttpResponseParser(self)
         self._unread = 0
         self._paused = self._complete = self._reusable = False
-        self._error: httpx.TransportError | None = None
         self._waiter: asyncio.Future[None] | None = None
 
-    async def send(self, head: bytes, body: bytes) -> None:
-        """Returns once the reply's head has come, even if the body has not left: a server can refuse it unread."""
-        transport = self._transport
+    def send(self, head: bytes, body: bytes) -> Awaitable[None]:
+        """Ends with `status` or `error` set, even if the body has not left: a server can refuse it unread."""
+        transport, self._waiter = self._transport, self._loop.create_future()
         transport.set_protocol(self)
-        try:
-            if len(body) < _JOIN_BELOW:
-                transport.write(head + body)
-            else:
-                transport.write(head)
-                transport.write(body)
-            while not self.status:
-                if self._error:
-                    raise self._error
-                self._waiter = self._loop.create_future()
-                await self._waiter
-        except BaseException:
-            self._end()
-            raise
+        if len(body) < _JOIN_BELOW:
+            transport.write(head + body)
+        else:
+            transport.write(head)
+            transport.write(body)
+        return self._waiter
 
     def __aiter__(self) -> Self:
         return self
@@ -65,7 +58,7 @@ class Exchange(asyncio.Protocol, httpx.AsyncByteStream):
         chunks = self._chunks
         while not chunks:
             if self.ended:
-                raise self._error or StopAsyncIteration
+                raise self.error or StopAsyncIteration
             self._waiter = self._loop.create_future()
             await self._waiter
         data = b"".join(chunks)
@@ -76,7 +69,7 @@ class Exchange(asyncio.Protocol, httpx.AsyncByteStream):
         return data
 
     async def aclose(self) -> None:
-        self._end()
+        self.end()
 
     # What asyncio reports.
 
@@ -87,29 +80,29 @@ class Exchange(asyncio.Protocol, httpx.AsyncByteStream):
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self._reusable = False
-            self._end("the reply is not valid HTTP")
+            self.end("the reply is not valid HTTP")
             return
         self._unread += len(data)
         if self._complete:
-            self._end()
+            self.end()
         elif self._unread > BUFFER and self._chunks:
             if not self._paused:
                 self._paused = True
                 self._transport.pause_reading()
         elif self._unread > MAX_HEAD:
-            self._end("the reply's headers are too large")
-        if (waiter := self._waiter) and not waiter.done():
+            self.end("the reply's headers are too large")
+        if (waiter := self._waiter) and not waiter.done() and self.status:
             waiter.set_result(None)
 
     def connection_lost(self, error: Exception | None) -> None:
         if self.ended:
             return
         if not self.status and not self._unread:
-            self._error = Unanswered("the connection ended with no reply")
+            self.error = Unanswered("the connection ended with no reply")
         # A body with neither a length nor chunks ends when the connection does (RFC 9112, section 6.3).
-        framed = any(name.lower() in (b"content-length", b"transfer-encoding") for name, _ in self.headers)
+        framed = any(name in (b"content-length", b"transfer-encoding") for name, _ in self.headers)
         self._complete = bool(self.status) and not framed and error is None
-        self._end("the connection ended before the reply did")
+        self.end("the connection ended before the reply did")
 
     # What httptools reports. `on_body` is set in `__init__`.
 
@@ -119,7 +112,7 @@ class Exchange(asyncio.Protocol, httpx.AsyncByteStream):
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if not self.status:
-            self.headers.append((name, value))
+            self.headers.append((name.lower(), value))
 
     def on_headers_complete(self) -> None:
         if (status := self._parser.get_status_code()) >= 200:
@@ -135,7 +128,7 @@ class Exchange(asyncio.Protocol, httpx.AsyncByteStream):
         self._paused = False
         self._transport.resume_reading()
 
-    def _end(self, problem: str = "the reply was abandoned") -> None:
+    def end(self, problem: str = "the reply was abandoned") -> None:
         """Give the connection back or hang up. `problem` is the error to raise if the reply is not complete."""
         if self.ended:
             return
@@ -143,7 +136,7 @@ class Exchange(asyncio.Protocol, httpx.AsyncByteStream):
         # The parser refers back to this object, and only the collector would free the two.
         del self._parser
         if not self._complete:
-            self._error = self._error or httpx.RemoteProtocolError(problem)
+            self.error = self.error or httpx.RemoteProtocolError(problem)
         if self._reusable and not self._transport.get_write_buffer_size():
             if self._paused:
                 self._resume()

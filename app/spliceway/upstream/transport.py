@@ -8,6 +8,7 @@ import asyncio
 import ssl
 from collections import defaultdict
 from collections.abc import Callable
+from functools import cached_property
 from time import monotonic
 from typing import cast
 
@@ -60,6 +61,19 @@ class _Connection(asyncio.Protocol):
         return monotonic() - sent_at < min(self._round_trip, 1) + CROSSING_SECONDS
 
 
+class _Response(httpx.Response):
+    """Its `headers` are made when they are first read. A provider sends some thirty, and `Reply` has a cheaper way."""
+
+    def __init__(self, exchange: Exchange, extensions: dict[str, bool] | None) -> None:
+        super().__init__(exchange.status, stream=exchange, extensions=extensions)
+        self._received = exchange.headers
+        del self.headers
+
+    @cached_property
+    def headers(self) -> httpx.Headers:  # type: ignore[override]
+        return httpx.Headers(self._received)
+
+
 class DirectTransport(httpx.AsyncBaseTransport):
     def __init__(self, tls: Callable[[], ssl.SSLContext]) -> None:
         self._loop, self._dialer = asyncio.get_running_loop(), Dialer(tls)
@@ -67,26 +81,22 @@ class DirectTransport(httpx.AsyncBaseTransport):
         self._sweeper = self._loop.call_later(IDLE_SECONDS, self._sweep)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        url, head, body = request.url, _head(request), b"".join(cast(httpx.SyncByteStream, request.stream))
-        idle, extensions = self._idle[url.scheme, url.netloc], None
-        while idle:
-            connection, used_at = idle.popitem()
-            if (now := monotonic()) - used_at > IDLE_SECONDS or connection.transport.is_closing():
-                connection.transport.abort()
-                continue
+        url, body = request.url, b"".join(cast(httpx.SyncByteStream, request.stream))
+        head, idle, extensions = _head(request, len(body)), self._idle[url.scheme, url.netloc], None
+        reused = _take(idle)
+        while True:
+            connection = reused or await self._connect(request, idle)
+            exchange, sent_at = Exchange(connection.transport, connection.put_back, self._loop), monotonic()
             try:
-                exchange = Exchange(connection.transport, connection.put_back, self._loop)
                 await exchange.send(head, body)
-                return httpx.Response(exchange.status, headers=exchange.headers, stream=exchange)
-            except Unanswered:
-                if not connection.closed_unread(now):
-                    raise
-                extensions = {RESENT: True}
-                break
-        connection = await self._connect(request, idle)
-        exchange = Exchange(connection.transport, connection.put_back, self._loop)
-        await exchange.send(head, body)
-        return httpx.Response(exchange.status, headers=exchange.headers, stream=exchange, extensions=extensions)
+            except BaseException:
+                exchange.end()
+                raise
+            if exchange.status:
+                return _Response(exchange, extensions)
+            if not (reused and type(exchange.error) is Unanswered and reused.closed_unread(sent_at)):
+                raise cast(httpx.TransportError, exchange.error)
+            reused, extensions = None, {RESENT: True}
 
     async def aclose(self) -> None:
         self._sweeper.cancel()
@@ -117,9 +127,21 @@ class DirectTransport(httpx.AsyncBaseTransport):
                 connection.transport.abort()
 
 
-def _head(request: httpx.Request) -> bytes:
+def _take(idle: _Idle) -> _Connection | None:
+    while idle:
+        connection, used_at = idle.popitem()
+        if monotonic() - used_at <= IDLE_SECONDS and not connection.transport.is_closing():
+            return connection
+        connection.transport.abort()
+    return None
+
+
+def _head(request: httpx.Request, length: int) -> bytes:
+    """With a `content-length`, if the request has none."""
     lines = [b"%b %b HTTP/1.1" % (request.method.encode(), request.url.raw_path), *map(b": ".join, request.headers.raw)]
-    head = b"\r\n".join(lines) + b"\r\n\r\n"
-    if not head.count(b"\n") == head.count(b"\r") == len(lines) + 1:
+    head = b"\r\n".join(lines)
+    if not head.count(b"\n") == head.count(b"\r") == len(lines) - 1:
         raise httpx.LocalProtocolError("a header holds a line break")
-    return head
+    if b"\ncontent-length:" in head.lower():
+        return head + b"\r\n\r\n"
+    return b"%b\r\ncontent-length: %d\r\n\r\n" % (head, length)

@@ -76,18 +76,29 @@ def _block(part: Part, toolbox: Toolbox, draft: Draft) -> Json | None:
     elif isinstance(part, ToolCall):
         block = {"type": "tool_use", "id": part.id, "name": toolbox.name(part), "input": arguments_object(part)}
     elif isinstance(part, ToolResult):
-        content = [found for inner in part.parts if (found := _block(inner, toolbox, draft))]
-        marks = [mark for found in content if (mark := found.pop("cache_control", None))]
-        block = {"type": "tool_result", "tool_use_id": part.id}
-        block |= present(
-            content=content or None, is_error=part.error or None, cache_control=marks[0] if marks else None
-        )
+        block = _result(part, toolbox, draft)
     elif isinstance(part, Thought):
         return _thought(part, draft)
     else:
         block = {"type": "image" if part.kind == "image" else "document", "source": _source(part)}
     if part.cache:
         block["cache_control"] = part.cache
+    return block
+
+
+def _result(result: ToolResult, toolbox: Toolbox, draft: Draft) -> Json:
+    """A cache mark may stand on a result, but not inside it."""
+    block: Json = {"type": "tool_result", "tool_use_id": result.id}
+    content = []
+    for part in result.parts:
+        if inner := _block(part, toolbox, draft):
+            content.append(inner)
+            if mark := inner.pop("cache_control", None):
+                block.setdefault("cache_control", mark)
+    if content:
+        block["content"] = content
+    if result.error:
+        block["is_error"] = True
     return block
 
 
@@ -119,8 +130,13 @@ def _source(part: Media) -> Json:
 
 def _tools(toolbox: Toolbox, draft: Draft) -> list[Json]:
     return [
-        present(name=tool.name, description=tool.description, input_schema=schema)
-        | present(strict=strict or None, cache_control=tool.cache)
+        present(
+            name=tool.name,
+            description=tool.description,
+            input_schema=schema,
+            strict=strict or None,
+            cache_control=tool.cache,
+        )
         for tool, (schema, strict) in zip(toolbox.functions, claude.tool_schemas(toolbox.functions, draft), strict=True)
     ]
 

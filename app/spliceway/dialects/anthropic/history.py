@@ -55,10 +55,10 @@ def fit_history(draft: Draft) -> None:
         if type(block) is dict
     ]
     _fit_ids(history, places, CallIds("nine" if draft.quirks.tool_ids == "nine" else "word", distinct=True))
-    doubtful = places
+    doubtful = [each for each in places if each[2].get("type") not in ("text", "tool_use") or "citations" in each[2]]
     if not draft.may_name_foreign_files and (draft.holds_state or "history" not in draft.without):
         # The model's own blocks need no look, except those in which we may have put a tag.
-        doubtful = [each for each in places if each[2].get("type") in _THINKING or "citations" in each[2]]
+        doubtful = [each for each in doubtful if each[2].get("type") in _THINKING or "citations" in each[2]]
     if unwanted := [each for each in doubtful if not _fit_block(draft, history, each)]:
         _remove(history, unwanted)
 
@@ -89,15 +89,16 @@ def _fit_block(draft: Draft, history: History, at: _Place) -> bool:
     elif kind == "text":
         # A citation of a search result holds an index that only its provider can read.
         ours = any(cited.get("encrypted_index") == OUR_CITATION for cited in dicts(block.get("citations")))
-        if "citations" in block and (ours or not _reads_hosted_blocks(draft)):
+        if ours or not _reads_hosted_blocks(draft):
             del history.edit(index)["content"][place]["citations"]
     elif is_hosted(kind) and not _reads_hosted_blocks(draft):
         draft.note("left out earlier hosted tool calls")
         return False
     elif kind != "tool_use":
         for each in dicts(block.get("content")) if kind == "tool_result" else [block]:
-            fields.check_lacks(draft, _NEEDS.get(str(each.get("type")), ""))
-            fields.check_file(draft, dig(each, "source", "file_id") or each.get("file_id"))
+            if each.get("type") != "text":
+                fields.check_lacks(draft, _NEEDS.get(str(each.get("type")), ""))
+                fields.check_file(draft, dig(each, "source", "file_id") or each.get("file_id"))
     return True
 
 
