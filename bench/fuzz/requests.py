@@ -16,9 +16,9 @@ from spliceway.config.source import load
 from spliceway.config.target import Chain, Target
 from spliceway.dialects import counting, needs
 from spliceway.dialects.frames import LIVE, Frame
-from spliceway.dialects.known_histories import KnownHistories
 from spliceway.dialects.registry import DIALECTS
 from spliceway.dialects.response_store import ResponseStore
+from spliceway.relay.known_histories import KnownHistories
 from spliceway.relay.planner import RequestPlanner
 from spliceway.routing.failure import ApiError, Fault, Kind
 from spliceway.splice.transcript import Transcript
@@ -78,7 +78,7 @@ def trial(rng: Random, scale: int) -> None:
         for target in (primary, *others):
             without = frozenset(rng.sample(REFUSED, rng.choice([0, 0, 0, 1, 2])))
             _check(
-                RequestPlanner(request, Chain.of(primary), ResponseStore(), transcript, KnownHistories()),
+                RequestPlanner(request, Chain.of(primary), ResponseStore(), transcript, KnownHistories(0)),
                 target,
                 without,
                 asks_last,

@@ -11,10 +11,10 @@ from bench.fuzz.requests import MUTATOR, REFUSED, targets
 from bench.fuzz.samples import LAST, RARE_IN_REQUESTS, REQUESTS
 from spliceway.config.target import Chain
 from spliceway.dialects.fit import fit
-from spliceway.dialects.known_histories import KnownHistories
 from spliceway.dialects.registry import DIALECTS
 from spliceway.dialects.request import UpstreamRequest
 from spliceway.dialects.response_store import ResponseStore
+from spliceway.relay.known_histories import KnownHistories
 from spliceway.routing.failure import ApiError, Fault
 from testkit.answer import APIS
 from testkit.formats import Json
@@ -41,7 +41,10 @@ def trial(rng: Random, scale: int) -> int:
     chain = Chain(primary, rng.choice([primary.provider] * 5 + [other.provider]), (primary, other))
     without = frozenset(rng.sample(REFUSED, rng.choice([0, 0, 0, 1, 2])))
     whole = partial(fit, target=target, chain=chain, store=ResponseStore(), without=without)
-    known, separators = KnownHistories(rng.choice([0, 1000, 10_000])), rng.choice([(",", ":"), (",", ":"), None])
+    known, separators = (
+        KnownHistories(1 << 30, rng.choice([0, 1000, 10_000])),
+        rng.choice([(",", ":"), (",", ":"), None]),
+    )
     turns += [turn for number in range(scale) for turn in _numbered(step, 100 + number)]
     for number in range(16):
         if rng.random() < oddness:

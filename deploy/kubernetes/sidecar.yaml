@@ -44,6 +44,7 @@ spec:
             - {name: SPLICEWAY_MAX_BODY, value: "16777216"}
             - {name: SPLICEWAY_MAX_TOTAL_BODY, value: "67108864"}
             - {name: SPLICEWAY_MAX_TOTAL_HELD, value: "134217728"}
+            - {name: SPLICEWAY_MAX_KEPT_HISTORY, value: "16777216"}
           # The kubelet sends HTTP probes to the pod's address, so it cannot reach loopback that way.
           startupProbe:
             exec: {command: [spliceway, probe, --ready]}

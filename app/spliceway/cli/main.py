@@ -16,7 +16,7 @@ _SETTINGS = {
     **dict.fromkeys(
         ["api-keys-file", "allowed-hosts", "request-timeout", "max-requests", "max-body", "max-total-body"], ""
     ),
-    **dict.fromkeys(["max-event", "max-error-body", "max-held", "max-total-held"], ""),
+    **dict.fromkeys(["max-event", "max-error-body", "max-held", "max-total-held", "max-kept-history"], ""),
 }
 """Process settings that have a flag too. Secrets have none, since anyone on the machine can read a command line."""
 

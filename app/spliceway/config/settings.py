@@ -62,6 +62,8 @@ class Settings(BaseSettings):
     """Bytes of output that one attempt may hold back, a whole non-streamed reply included."""
     max_total_held: PositiveInt = 1024 * MIB
     """Bytes of memory for the output that all attempts hold back together."""
+    max_kept_history: Annotated[int, Field(ge=0)] = 32 * MIB
+    """Bytes of memory for long conversations, kept so that only their new turns are translated. 0 keeps none."""
 
 
 def read_settings(**flags: Any) -> Settings:

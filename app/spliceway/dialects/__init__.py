@@ -10,7 +10,7 @@ gemini/, converse/              formats that only upstreams speak
 passthrough/                    the other calls that name a model, relayed as they are
 prompt, frames                  the neutral forms of a request and of an answer
 draft, history                  one attempt's body while `fit` makes it, and the turns in it
-abridge, known_histories        fitting only the new turns of a conversation that goes on
+abridge                         fitting only the new turns of a conversation that goes on
 fields, tools, schemas, tail    the edits to a body that the APIs share
 translation, params             what those two share: a body that is always written from the neutral form
 claude                          Claude's rules, in any API that reaches it

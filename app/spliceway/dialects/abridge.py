@@ -40,6 +40,8 @@ class Stretch(NamedTuple):
     start: int
     """Where the stretch begins in `given`."""
     call_ids: frozenset[str]
+    tools: tuple[bytes, ...]
+    """The request's tools, on which the form of its calls depends."""
     dialect: Dialect
     written: bytes
     """The upstream's body, from its `{` to the end of the stretch."""
@@ -47,13 +49,18 @@ class Stretch(NamedTuple):
     """Where the stretch begins in `written`."""
     notes: list[str]
 
-    def opens(self, turns: Raw) -> bool:
-        size = len(self.given)
-        return len(turns) > size and self.given.startswith(memoryview(turns)[:size])
+    def is_in(self, request: Request) -> bool:
+        turns, size = memoryview(request.turns), len(self.given)
+        return len(turns) > size and self.given.startswith(turns[:size]) and self.tools == _tools_of(request)
+
+    @property
+    def size(self) -> int:
+        """In memory, roughly."""
+        return len(self.given) + len(self.written) + sum(map(len, self.tools)) + 128 * len(self.call_ids)
 
 
 def fit_with(stretch: Stretch, request: Request, fit: Fit) -> UpstreamRequest | None:
-    """What `fit` would give for a request that the stretch `opens`. None if the whole of it must be fitted."""
+    """What `fit` would give for a request that the stretch `is_in`. None if the whole of it must be fitted."""
     recent = memoryview(request.turns)[len(stretch.given) :]
     if (call := _fit_abridged(request, stretch.given[: stretch.start], recent, stretch.call_ids, fit)) is None:
         return None
@@ -91,7 +98,16 @@ def find_stretch(request: Request, whole: UpstreamRequest, known: Stretch | None
     if short is None or short.dialect is not whole.dialect or (span := _inserted(short.body, whole.body)) is None:
         return None
     notes = [note for note in whole.notes if note not in short.notes]
-    return Stretch(bytes(turns[:end]), start, call_ids, whole.dialect, whole.body[: span.stop], span.start, notes)
+    return Stretch(
+        bytes(turns[:end]),
+        start,
+        call_ids,
+        _tools_of(request),
+        whole.dialect,
+        whole.body[: span.stop],
+        span.start,
+        notes,
+    )
 
 
 def _fit_abridged(
@@ -131,6 +147,12 @@ def _calls_in(request: Request, turns: bytes, *, ends_step: bool) -> frozenset[s
         if not _is_solid(prompt.turns[-1], "user") or any(getattr(part, "cache", None) for part in (*parts, *inner)):
             return None
     return ids
+
+
+def _tools_of(request: Request) -> tuple[bytes, ...]:
+    return tuple(
+        bytes(request.fields.get(name, b"")) for name in ("tools", "tool_choice", "functions", "function_call")
+    )
 
 
 def _may_hold_calls(opening: Prompt | None) -> bool:

@@ -6,6 +6,7 @@ scheduler       finds the next attempt that has output: retries, fallbacks and h
 race            runs a second attempt beside a slow one
 silence         counts a hung target's silence against it, and probes such a target
 planner         the request to send to each target
+known_histories what the older turns of long conversations became, so that they are not translated again
 windows         passes over a fallback whose context window is too small
 rehearsal       breaks calls on purpose
 refusals        asks again without what a target refused, and remembers that

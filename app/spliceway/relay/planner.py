@@ -9,10 +9,10 @@ from spliceway.config.target import Chain, Target
 from spliceway.dialects import think
 from spliceway.dialects.fit import fit
 from spliceway.dialects.frames import tokens
-from spliceway.dialects.known_histories import LONG_HISTORY, KnownHistories
 from spliceway.dialects.request import Request, Rest, UpstreamRequest
 from spliceway.dialects.response_store import ResponseStore
 from spliceway.relay.bugs import bug
+from spliceway.relay.known_histories import LONG_HISTORY, KnownHistories
 from spliceway.routing.failure import ApiError, Failure, Fault, Kind
 from spliceway.splice.briefing import NO_TEXT_YET, WRITE_THE_ANSWER, briefing
 from spliceway.splice.resume import resume

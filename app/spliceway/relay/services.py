@@ -5,10 +5,10 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from spliceway.config.settings import Settings
-from spliceway.dialects.known_histories import KnownHistories
 from spliceway.dialects.response_store import ResponseStore
 from spliceway.facts.book import FactBook
 from spliceway.relay.held_output import HeldTotal
+from spliceway.relay.known_histories import KnownHistories
 from spliceway.relay.pacer import Pacer
 from spliceway.relay.ticker import Ticker
 from spliceway.routing.health import HealthRegistry
@@ -31,7 +31,7 @@ class Services:
         self.limits, self.trace = limits, trace
         self.upstream, self.health = upstream or UpstreamClient(), health or HealthRegistry()
         self.store, self.ticker, self.pacer = ResponseStore(), Ticker(), Pacer()
-        self.histories = KnownHistories()
+        self.histories = KnownHistories(limits.max_kept_history)
         self.facts = facts or FactBook()
         self.held = HeldTotal(limits.max_total_held)
         self._tasks: set[asyncio.Task[Any]] = set()

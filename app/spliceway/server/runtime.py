@@ -42,7 +42,7 @@ class Runtime:
         self.services = Services(settings, UpstreamClient(self._transport), health, trace, telemetry.facts)
         self.gateway: Gateway = Gateway(self.services, self.catalog, self.access, telemetry.finished_soon)
         self.app: App = App(self.gateway, self.access, telemetry)
-        self._chores: list[asyncio.Task[None]] = []
+        self._chores = [asyncio.create_task(self.services.histories.sweep())]
         if isinstance(self._source.config, Path):
             self._reloader = Reloader(self._source.config, self._source, self.gateway, telemetry)
             self._chores.append(asyncio.create_task(self._reloader.run()))

@@ -4,6 +4,7 @@ A request gains only from turns that it holds itself, byte for byte, so nothing 
 Large bodies are fitted in a thread. So the list is replaced and never changed, and a race costs at most an entry.
 """
 
+import asyncio
 from dataclasses import dataclass
 from time import monotonic
 
@@ -15,11 +16,9 @@ LONG_HISTORY = 64 << 10
 """A smaller body has too little to gain."""
 MOST_RECENT = 24 << 10
 """When the turns after a stretch have grown by this much, the stretch is made longer."""
-MOST_BYTES = 32 << 20
 MOST_CONVERSATIONS = 256
 IDLE_SECONDS = 300
 _SAMPLE = 1024
-_TOOL_FIELDS = ("tools", "tool_choice", "functions", "function_call")
 
 
 @dataclass(slots=True)
@@ -31,8 +30,6 @@ class _Conversation:
     sample_at: int = 0
     """The sample is from that place in its turns. It tells conversations apart quickly, and proves nothing."""
     stretch: abridge.Stretch | None = None
-    tools: tuple[bytes, ...] = ()
-    """The request's `_TOOL_FIELDS` when the stretch was found."""
     grow_at: int = 0
     """The size of the turns at which to look for a longer stretch."""
     pause: int = 1
@@ -41,11 +38,11 @@ class _Conversation:
 
     @property
     def size(self) -> int:
-        return len(self.stretch.given) + len(self.stretch.written) + sum(map(len, self.tools)) if self.stretch else 0
+        return stretch.size if (stretch := self.stretch) else 0
 
     def take_sample(self, request: Request) -> None:
         """From late in the turns, since conversations may open alike, but not from the newest, which may change."""
-        end = len(self.stretch.given) if self.stretch else len(request.turns) * 3 // 4
+        end = len(stretch.given) if (stretch := self.stretch) else len(request.turns) * 3 // 4
         self.sample_at = max(0, end - _SAMPLE)
         self.sample = bytes(memoryview(request.turns)[self.sample_at : self.sample_at + _SAMPLE])
 
@@ -53,14 +50,14 @@ class _Conversation:
         return bytes(turns[self.sample_at : self.sample_at + _SAMPLE]) == self.sample
 
     def back_off(self) -> None:
-        self.stretch, self.tools, self.wait, self.pause = None, (), self.pause - 1, 2 * self.pause
+        self.stretch, self.wait, self.pause = None, self.pause - 1, 2 * self.pause
 
 
 class KnownHistories:
-    def __init__(self, most_recent: int = MOST_RECENT) -> None:
+    def __init__(self, most_bytes: int, most_recent: int = MOST_RECENT) -> None:
         self.abridged = 0
         """How many requests have been."""
-        self._most_recent = most_recent
+        self._most_bytes, self._most_recent = most_bytes, most_recent
         self._known: list[_Conversation] = []
 
     def fit(
@@ -75,16 +72,21 @@ class KnownHistories:
                 known.used_at = monotonic()
                 return self._fit_again(known, request, fit)
         call = fit(request)
-        if call.abridgeable:
+        if call.abridgeable and self._most_bytes:
             # Most of the work is put off until a second request, since many conversations have none.
             self._add(new := _Conversation(setting, monotonic()))
             new.take_sample(request)
         return call
 
+    async def sweep(self) -> None:
+        """Runs for ever."""
+        while True:
+            await asyncio.sleep(IDLE_SECONDS / 10)
+            self.forget_idle()
+
     def _fit_again(self, known: _Conversation, request: Request, fit: abridge.Fit) -> UpstreamRequest:
-        tools = tuple(bytes(request.fields.get(name, b"")) for name in _TOOL_FIELDS)
         stretch, size, call = known.stretch, len(request.turns), None
-        if stretch and tools == known.tools and stretch.opens(request.turns):
+        if stretch and stretch.is_in(request):
             call = abridge.fit_with(stretch, request, fit)
         if call:
             self.abridged, known.pause = self.abridged + 1, 1
@@ -97,9 +99,10 @@ class KnownHistories:
             if known.wait or not call.abridgeable:
                 known.wait = max(0, known.wait - 1)
                 return call
-        has_room = self._bytes_in_use() - known.size + size + len(call.body) <= MOST_BYTES
+        others = sum(each.size for each in self._known if each is not known)
+        has_room = others + len(request.body) + len(call.body) <= self._most_bytes
         if has_room and (found := abridge.find_stretch(request, call, stretch, fit)):
-            known.stretch, known.tools, known.grow_at = found, tools, size + self._most_recent
+            known.stretch, known.grow_at = found, size + self._most_recent
         elif stretch:
             known.grow_at = 2 * size - len(stretch.given)
         else:
@@ -107,13 +110,8 @@ class KnownHistories:
         known.take_sample(request)
         return call
 
-    def _bytes_in_use(self) -> int:
-        self._forget_idle()
-        return sum(each.size for each in self._known)
-
     def _add(self, new: _Conversation) -> None:
         """One that has a stretch stays until it is idle. Were it pushed out, a crowd would each pay and none gain."""
-        self._forget_idle()
         known = self._known
         if len(known) >= MOST_CONVERSATIONS:
             if (oldest := next((each for each in known if not each.stretch), None)) is None:
@@ -121,7 +119,7 @@ class KnownHistories:
             known = [each for each in known if each is not oldest]
         self._known = [*known, new]
 
-    def _forget_idle(self) -> None:
+    def forget_idle(self) -> None:
         since = monotonic() - IDLE_SECONDS
         self._known = [each for each in self._known if each.used_at > since]
 
