@@ -6,13 +6,13 @@ The gateway has one core to itself. The upstream and the load share another.
 from functools import partial
 from time import monotonic
 
-from bench import report, upstream
+from bench import measures, report, upstream
 from bench.gateways import NAMES, Gateway, Setup, Target, running
-from bench.load import cpu_each, cpu_per_chunk, load, percentile, succeeds, until
+from bench.load import cpu_each, load, percentile, succeeds, until
+from bench.measures import CHAIN
 from bench.report import Figures
-from bench.workloads import PACED, WHOLE, long_chat, ordered
+from bench.workloads import WHOLE, ordered
 
-CHAIN = "bench"
 LATENCY_SAMPLES = 100
 """The fewest that have a 99th percentile."""
 CPU = {"small_us": "Small request", "chunk_us": "Streamed chunk", "agent_us": "400 KB agent request"}
@@ -43,12 +43,11 @@ async def small(gateway: Gateway, origin: str, seconds: float) -> Figures:
 
 
 async def agent(gateway: Gateway, origin: str, seconds: float) -> Figures:
-    cpu, _ = await cpu_each(gateway, load(long_chat(gateway, CHAIN), 8, seconds))
-    return {"agent_us": cpu * 1e6}
+    return {"agent_us": await measures.relayed(gateway, seconds) * 1e6}
 
 
 async def chunk(gateway: Gateway, origin: str, seconds: float) -> Figures:
-    return {"chunk_us": await cpu_per_chunk(gateway, ordered(gateway, CHAIN, PACED), seconds) * 1e6}
+    return {"chunk_us": await measures.chunk(gateway, seconds) * 1e6}
 
 
 WORKLOADS = {workload.__name__: workload for workload in (latency, small, agent, chunk)}

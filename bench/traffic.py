@@ -4,11 +4,10 @@ The gateway has one core to itself. The upstream and the load share another.
 """
 
 import argparse
-import itertools
 import json
 import tempfile
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,33 +16,27 @@ from statistics import median
 
 import uvloop
 
-from bench import report, upstream
-from bench.cost import CHAIN
+from bench import measures, report, upstream
 from bench.gateways import AWS, NAMES, Gateway, Setup, Target, running
-from bench.load import ask, cpu_each, cpu_per_chunk, load, succeeds, until
-from bench.load import session as http_session
+from bench.load import load, succeeds, until
+from bench.measures import CHAIN, Measure, chunk, each, each_once, history, small, turns
 from bench.report import Results
-from bench.session import session
-from bench.workloads import BIG_CALL, BURST, PACED, SIZES, WHOLE, Request, embeddings, long_chat, ordered
+from bench.workloads import BIG_CALL, BURST, embeddings, long_chat, ordered
 
-Measure = Callable[[Gateway, float], Awaitable[float]]
-"""Takes the seconds to spend, and gives CPU seconds."""
 EVERYONE, TRANSLATORS, OURS = ("spliceway", "smg", "portkey"), ("spliceway", "portkey"), ("spliceway",)
 NO_LOOKUPS = {"AWS_EC2_METADATA_DISABLED": "true", "HOME": "/nonexistent"}
-SESSION_BYTES = 380_000
-"""A session's requests count from this size on, which makes their mean about 400 KB."""
 GOALS = [
     ("Small request", "smg", "Small request"),
     ("Chunk", "smg", "Chunk"),
     ("400 KB, relayed", "smg", "400 KB, relayed"),
     ("400 KB, chat to Messages", "smg", "400 KB, relayed"),
+    ("400 KB, never seen", "smg", "400 KB, relayed"),
     ("Session, chat relayed", "smg", "Session, chat relayed"),
     ("Session, chat to Messages", "smg", "Session, chat relayed"),
     ("Session, Messages to chat", "smg", "Session, chat relayed"),
     ("Chunk over TLS", "portkey", "Chunk over TLS"),
 ]
 """A figure of ours, and the peer's figure that it is divided by."""
-_seeds = itertools.count()
 
 
 @dataclass
@@ -56,54 +49,22 @@ class Scene:
     measures: dict[str, Measure] = field(default_factory=dict)
 
 
-def each(make: Callable[[Gateway], Request], clients: int) -> Measure:
-    async def measure(gateway: Gateway, seconds: float) -> float:
-        await load(request := make(gateway), clients)
-        return (await cpu_each(gateway, load(request, clients, seconds)))[0]
-
-    return measure
-
-
-def small() -> Measure:
-    return each(lambda gateway: ordered(gateway, CHAIN, WHOLE), 64)
-
-
-def history(api: str = "chat") -> Measure:
-    return each(lambda gateway: ordered(gateway, CHAIN, BURST, SIZES["400 KB"], ("chat", api)), 8)
-
-
-async def chunk(gateway: Gateway, seconds: float) -> float:
-    return await cpu_per_chunk(gateway, ordered(gateway, CHAIN, PACED), seconds)
-
-
-async def turns(apis: tuple[str, str], gateway: Gateway, seconds: float) -> float:
-    """One agent at a time, from the start of a session that the gateway has not seen."""
-    spent = []
-    async with http_session() as http:
-        for _ in range(max(1, round(seconds))):
-            for request in session(gateway, CHAIN, apis, next(_seeds)):
-                before = gateway.cpu()
-                await ask(http, request)
-                if len(request.body) > SESSION_BYTES:
-                    spent.append(gateway.cpu() - before)
-    return sum(spent) / len(spent)
-
-
 def scenes(origin: str, secure: str, ca: Path) -> dict[str, Scene]:
     def chain(url: str, model: str = "", **provider: str) -> dict[str, list[Target]]:
         return {CHAIN: [Target(url + path, provider, model) for path in ("/v1", "/spare/v1")]}
 
-    relayed = {"Small request": small(), "Chunk": chunk, "400 KB, relayed": each(partial(long_chat, chain=CHAIN), 8)}
+    relayed = {"Small request": small, "Chunk": chunk, "400 KB, relayed": measures.relayed}
     relayed["Session, chat relayed"] = partial(turns, ("chat", "chat"))
     relayed["64 KB tool call"] = each(lambda gateway: ordered(gateway, CHAIN, BIG_CALL), 2)
-    to_claude = {"400 KB, chat to Messages": each(partial(long_chat, chain=CHAIN, api="anthropic"), 8)}
+    for_claude = partial(long_chat, chain=CHAIN, api="anthropic")
+    to_claude = {"400 KB, chat to Messages": each(for_claude, 8), "400 KB, never seen": each_once(for_claude, 8)}
     to_claude["Session, chat to Messages"] = partial(turns, ("chat", "anthropic"))
     claude = Setup(chain(origin, "claude-sonnet-5-5", preset="anthropic", api="anthropic"))
     gpt = Setup(chain(origin, "gpt-4.1", preset="openai"))
     bedrock = partial(chain, origin, "us.amazon.nova-pro-v1:0", preset="bedrock", api="converse", region="us-east-1")
     signed = Setup(bedrock(auth="aws"), env=AWS | NO_LOOKUPS)
-    over_tls = {"Small request over TLS": small(), "Chunk over TLS": chunk}
-    pooled = {"Small request, pool": small(), "400 KB, pool": relayed["400 KB, relayed"]}
+    over_tls = {"Small request over TLS": small, "Chunk over TLS": chunk}
+    pooled = {"Small request, pool": small, "400 KB, pool": relayed["400 KB, relayed"]}
     native, foreign, converse = ("anthropic", "anthropic"), ("anthropic", "chat"), ("chat", "converse")
     vectors = {"2 MB of embeddings": each(partial(embeddings, chain=CHAIN), 2)}
     return {
