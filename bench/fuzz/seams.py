@@ -14,13 +14,15 @@ _NOISE = [*" \n\t\"'`*#.,:!{}[]\\<>|-…“”。a1A", "  ", "\n\n", "```", "\r\
 _NOISE += ["Sure, ", "Here is the rest:", "the ", "1. ", "</a>", "...", "ha", "İ", "{anchor}"]
 
 
-def join(rng: Random, sent: str, asked: Resume | None, new: str, schema: object | None) -> str | None:
+def join(
+    rng: Random, sent: str, asked: Resume | None, new: str, schema: object | None, *, at_limit: bool = False
+) -> str | None:
     """What the client has in the end, or None if the attempt fails."""
     seam, out = Seam(sent, asked, structured=schema is not None), list[str]()
     try:
         for piece in chop(rng, new):
             out.append(seam.feed(piece))
-        rest = "".join(out) + seam.end(tool_call=False)
+        rest = "".join(out) + seam.end(tool_call=False, at_limit=at_limit)
         return sent + (rest if schema is None else document.complete(sent, rest, schema))
     except SeamError:
         assert schema is not None or not any(out), "text was released before the seam was refused"
@@ -58,5 +60,5 @@ def _noise(rng: Random, scale: int) -> None:
     asked = resume(sent, prefill=rng.random() < 0.3, schema=schema)
     repeated = rng.choice(["", sent, sent[len(sent) // 2 :], asked.anchor if asked else ""])
     new = noise(2) + repeated + noise(2) * rng.choice([1, scale]) + noise(30)
-    if (got := join(rng, sent, asked, new, schema)) and schema is not None:
+    if (got := join(rng, sent, asked, new, schema, at_limit=rng.random() < 0.3)) and schema is not None:
         json.loads(got)

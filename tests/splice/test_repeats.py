@@ -241,3 +241,22 @@ def test_a_sentence_or_row_that_never_ends_is_not_held_for_ever(sent, prefill):
     released = [seam.feed(text) for text in [asked.anchor, *(f" n{number:03}" for number in range(240))]]
     assert seam.joined
     assert "".join(released).startswith(" n000 n001")
+
+
+@pytest.mark.parametrize("language", STORIES)
+@pytest.mark.parametrize("at_limit", [True, False])
+def test_a_repeat_that_the_token_limit_breaks_off_is_dropped(language, at_limit):
+    first, second, _, _, space = STORIES[language]
+    sent, whole, again = first + space + second[:12], first + space + second, space + first[:-4]
+    seam = Seam(sent, asked := resume(sent, prefill=False))
+    rest = seam.feed(whole[len(sent.rstrip()) - len(asked.anchor) :] + again)
+    assert sent + rest + seam.end(tool_call=False, at_limit=at_limit) == whole + again * (not at_limit)
+
+
+def test_a_refrain_that_the_token_limit_breaks_off_stays():
+    sent, rest = (
+        "Row, boys, row for the harbour light,\nThe wind is cold,\nThe night",
+        " is long,\nRow, boys, row for the",
+    )
+    seam = Seam(sent, resume(sent, prefill=False))
+    assert seam.feed("The night" + rest) + seam.end(tool_call=False, at_limit=True) == rest

@@ -204,3 +204,26 @@ def test_an_endless_stream_that_does_not_join_fails_early(head, piece, prefill):
 @pytest.mark.parametrize("sent", [" ".join(map(str, range(100_000))), "Zeros: " + "0, " * 200_000 + "0"], ids=len)
 def test_a_long_word_for_word_restart_is_dropped(sent, prefill):
     assert join(sent, sent + " and so on.", prefill=prefill, step=16) == " and so on."
+
+
+@pytest.mark.parametrize(
+    ("sent", "new", "rest"),
+    [
+        ("Le phare se dresse sur une f", "falaise que la mer ronge un peu plus chaque hiver.", "alaise que la mer"),
+        ("The keeper climbs the nar", "narrow stairs each evening to light the great lamp.", "row stairs"),
+        # Each of these may be a whole word, with another after it.
+        ("The keeper lives in a", "amber light for most of the long northern winter.", None),
+        ("It stands in mist and in", "industrial smoke for most of the northern winter.", None),
+        # A capital may open a new answer.
+        ("Am Abend steigt er auf den T", "Tagsüber schläft der Wärter in seiner kleinen Kammer.", None),
+        ("```markdown\n# Capes\n\n| Cape Name", "| Cape Name | Sea |\n|---|---|\n| Horn | Drake |\n```", " | Sea |"),
+        ("```text\n| Cape A | 1 |\n| Cape A", "| Cape A | 1 |\n| Cape B | 2 |\n| Cape C | 3 |\n```", None),
+    ],
+)
+def test_a_reply_that_steps_back_only_to_the_cut_word_or_line(sent, new, rest):
+    seam = Seam(sent, resume(sent, prefill=False))
+    if rest is None:
+        with pytest.raises(SeamError):
+            "".join(map(seam.feed, new)) + seam.end(tool_call=False)
+    else:
+        assert ("".join(map(seam.feed, new)) + seam.end(tool_call=False)).startswith(rest)

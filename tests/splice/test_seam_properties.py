@@ -184,4 +184,6 @@ def test_random_repetitive_texts_join_when_the_model_obeys():
         phrases = ["".join(rng.choices(pieces, k=rng.randint(1, 6))) for _ in range(3)]
         answer = "".join(rng.choices(phrases, k=rng.randint(2, 40))) + "end"
         for sent, asked, _, rest in cuts(answer, rng, count=4):
-            assert splice(sent, asked, asked.anchor + rest, rng) == units(answer), (sent, rest)
+            joined = splice(sent, asked, asked.anchor + rest, rng)
+            # Text that goes on with the anchor itself cannot be told from a stutter, and may be refused.
+            assert joined == units(answer) or (joined is None and rest.lstrip().startswith(asked.anchor)), (sent, rest)

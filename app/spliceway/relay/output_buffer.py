@@ -56,7 +56,7 @@ class OutputBuffer:
         for frame in self._splitter.end() if self._splitter else ():
             self._add(frame)
         if self.splice:
-            text, parts = self.splice.end(tool_call=self.call_begun)
+            text, parts = self.splice.end(tool_call=self.call_begun, at_limit=self._reader.finish == "length")
             text = self.stops.admit(text) if self.stops else text
             self.held = [text] * bool(text.text) + self.held + [parts] * bool(parts.parts)
         if self.stops:

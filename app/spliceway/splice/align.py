@@ -24,6 +24,7 @@ class Aligner:
         self._anchor = anchor.lstrip()
         self._structured = structured
         self._proof = _proof(cut)
+        self._short_line = _short_line(cut)
         self._held: list[str] = []
         # While the new text replays the old: where in the old text its next character is expected.
         self._replay: int | None = None
@@ -50,6 +51,10 @@ class Aligner:
                 return None
             if cues.continues_plainly(opening, self._cut):
                 return new if new[0] in " ," else self._cut.gap + new
+            if half := cues.half_word(opening, self._cut):
+                return new[len(half) :]
+        if self._short_line and new.startswith(self._short_line):
+            return self._drop(new, len(self._short_line))
         if len(self._anchor) >= _PROOF:
             end = _end_of(min(self._proof, self._anchor, key=len), new)
         else:
@@ -132,6 +137,13 @@ def _proof(cut: SentText) -> str:
     start = len(cut.text) - cut.unique_tail(max(_PROOF, indented))
     # Beginning with white space, it could be matched by the end of a preface.
     return cut.text[max(0, len(cut.text[: start + 1].rstrip()) - 1) :].lstrip()
+
+
+def _short_line(cut: SentText) -> str:
+    """The cut line, if a reply that opens with it can mean no other place, though it is shorter than the proof."""
+    line = cut.line
+    is_clear = _PROOF // 2 < len(line) < _PROOF and " " in line and not line[0].isspace() and not cut.gap
+    return line if is_clear and cut.text.count(line) == 1 else ""
 
 
 def _steps_back(cut: SentText, repeated: int, *, introduced: bool) -> bool:

@@ -142,6 +142,16 @@ def continues_plainly(new: str, cut: SentText) -> bool:
     return not _repeats(_WORD.findall(new.lower()), _WORD.findall(cut.text[-400:].lower()))
 
 
+def half_word(new: str, cut: SentText) -> str:
+    """The half of a word in which `cut` ends, if `new` ignores the anchor and goes on from that word's start."""
+    half = re.search(r"(?<= )[^\W\d_]+$", cut.line)
+    if not half or cut.gap or cut.half or not (new.startswith(half[0]) and new[len(half[0]) :][:1].islower()):
+        return ""
+    before = SentText(cut.text[: -len(half[0])])
+    may_be_whole = half[0] in [*"aeiouyàèé", *_WORD.findall(before.text[-4000:].lower())]
+    return half[0] if before.text and not may_be_whole and continues_plainly(new, before) else ""
+
+
 def _repeats(new: list[str], old: list[str]) -> bool:
     if not old or new[0] in old[-4:] or (len(old[-1]) > 3 and old[-1] in new[:8]):
         return True

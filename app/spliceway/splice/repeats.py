@@ -60,6 +60,22 @@ def without_repeats(rest: str, cut: SentText, *, ended: bool) -> str | None:
     return rest
 
 
+def without_last_repeat(rest: str, cut: SentText) -> str:
+    """For text that the token limit has ended: `rest` less a repeat that it breaks off in."""
+    old = cut.text[-_MEMORY:]
+    text, first_word = (old + rest).rstrip(), re.search(r"\w", rest)
+    if cut.fence is not None or cut.is_json or not first_word:
+        return rest
+    place = len(old) + first_word.start()
+    while (following := script.sentence_break(text, place)) and following.end() < len(old) + _SENTENCE:
+        place = following.end()
+        if len(script.words(text[place:])) >= _FEWEST_WORDS // 2 and (earlier := text.find(text[place:])) < place:
+            sentence = _sentence_at(text, earlier).rstrip(script.STOPS + " ")
+            if sentence and not refrains.on_purpose(text, sentence, earlier, place):
+                return text[len(old) : following.start()]
+    return rest
+
+
 def _sentence_at(text: str, start: int) -> str:
     end = script.sentence_break(text, start)
     return text[start : end.start() if end else None]

@@ -33,6 +33,7 @@ class Seam:
         self._closer = ""
         self._half = ""
         self._next_look = 0
+        self._at_limit = False
 
     def feed(self, text: str) -> str:
         """Take the next delta, and return what the client may now have."""
@@ -41,14 +42,15 @@ class Seam:
         text, self._half = pair_surrogates(self._half + text)
         return self._advance(text, ended=False) if text else ""
 
-    def end(self, *, tool_call: bool) -> str:
+    def end(self, *, tool_call: bool, at_limit: bool = False) -> str:
         """The new text is over. Return what is left to release, which is blank if it added nothing.
 
-        `tool_call`: the model went on to one. Whether an answer may end with nothing added is for the caller to say.
+        `tool_call`: the model went on to one. `at_limit`: it ran out of tokens. Whether an answer may end with nothing
+        added is for the caller to say.
         """
         if self.joined:
             return ""
-        cut, asked = self._cut, self._asked
+        cut, asked, self._at_limit = self._cut, self._asked, at_limit
         if self._aligner and not self._aligner.held.strip():
             # Skipping the anchor proves nothing, unless the model has moved on to its tool.
             if asked and asked.anchor and not tool_call:
@@ -121,6 +123,8 @@ class Seam:
             return rest
         if stutter.stutters(rest, anchor, cut):
             raise SeamError(_STUCK)
+        if self._at_limit:
+            rest = repeats.without_last_repeat(rest, cut)
         mended = tables.without_second_header(rest, cut, ended=ended)
         return mended and repeats.without_repeats(mended, cut, ended=ended)
 

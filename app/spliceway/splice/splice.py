@@ -83,9 +83,9 @@ class Splice:
             return frame if flow is frame.flow else Frame(flow, frame.data, frame.event)
         return Frame(flow, text=text, parts=parts)
 
-    def end(self, *, tool_call: bool) -> tuple[Frame, Frame]:
+    def end(self, *, tool_call: bool, at_limit: bool) -> tuple[Frame, Frame]:
         """What was still held when the new stream ended: the text, and the parts."""
-        text = self._joined(self._seam.end(tool_call=tool_call), True) if self._seam else ""
+        text = self._joined(self._seam.end(tool_call=tool_call, at_limit=at_limit), True) if self._seam else ""
         if self._schema is not None:
             text = document.complete(self._sent, "".join(self._rest) + text, self._schema)
         return Frame(IDLE, text=text), Frame(IDLE, parts=self._waiting)
