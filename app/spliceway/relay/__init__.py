@@ -20,6 +20,7 @@ deadlines       an attempt's time limits, which the one `ticker` checks
 timeouts        what to do when one passes
 cancellation    how a request's task is interrupted
 pacer           makes heavy work take turns with the event loop
+stages          lets requests that are ready together run each stage together
 bugs            what a bug of ours leads to
 services        what all requests share
 """

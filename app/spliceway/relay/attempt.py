@@ -86,6 +86,7 @@ class Attempt:
         ticker.watch(deadlines)
         try:
             if self.reply is None:
+                await self._services.calling
                 self.reply = await self._services.upstream.post(self.target, self.call, self.turn.credential)
                 if not self._accepted(self.reply):
                     raise await self._refusal(self.reply)

@@ -43,6 +43,7 @@ class Processor:
         self._transcript = transcript or Transcript()
         self._scheduler = Scheduler(services, request, chain, self._transcript, journal)
         self._request, self._chain, self._client, self._journal = request, chain, client, journal
+        self._services = services
         self._writing: Attempt | None = None
         """The attempt whose output the client had last."""
         self._first_usage: Usage | None = None
@@ -52,8 +53,10 @@ class Processor:
         scheduler, transcript = self._scheduler, self._transcript
         if keepalive and self._request.stream:
             self._client.keep_alive(keepalive, self._keepalive)
+        await self._services.planning
         while attempt := await scheduler.open():
             try:
+                await self._services.replying
                 if not await self._open_reply(attempt):
                     if attempt.ending is None:
                         await attempt.run(self._sender(attempt))

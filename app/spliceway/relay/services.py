@@ -10,6 +10,7 @@ from spliceway.facts.book import FactBook
 from spliceway.relay.held_output import HeldTotal
 from spliceway.relay.known_histories import KnownHistories
 from spliceway.relay.pacer import Pacer
+from spliceway.relay.stages import Stage
 from spliceway.relay.ticker import Ticker
 from spliceway.routing.health import HealthRegistry
 from spliceway.telemetry.record import AttemptRecord, Record
@@ -32,6 +33,7 @@ class Services:
         self.upstream, self.health = upstream or UpstreamClient(), health or HealthRegistry()
         self.store, self.ticker, self.pacer = ResponseStore(), Ticker(), Pacer()
         self.histories = KnownHistories(limits.max_kept_history)
+        self.planning, self.calling, self.replying = Stage(), Stage(), Stage()
         self.facts = facts or FactBook()
         self.held = HeldTotal(limits.max_total_held)
         self._tasks: set[asyncio.Task[Any]] = set()
