@@ -11,6 +11,7 @@ from bench.gateways import Gateway
 from bench.load import Reply, ask, cpu_each, cpu_per_chunk, load
 from bench.load import session as http_session
 from bench.session import session
+from bench.upstream import Order
 from bench.workloads import BURST, PACED, SIZES, WHOLE, Request, long_chat, ordered
 
 Measure = Callable[[Gateway, float], Awaitable[float]]
@@ -52,8 +53,17 @@ def each_once(make: Callable[[Gateway], Request], clients: int) -> Measure:
     return measure
 
 
-small = each(lambda gateway: ordered(gateway, CHAIN, WHOLE), 64)
 relayed = each(partial(long_chat, chain=CHAIN), 8)
+
+
+async def small(gateway: Gateway, seconds: float) -> float:
+    await _connect(gateway, 64)
+    return (await cpu_each(gateway, load(ordered(gateway, CHAIN, WHOLE), 64, seconds)))[0]
+
+
+async def _connect(gateway: Gateway, count: int) -> None:
+    """Have it open so many upstream connections first. Those of its last turn may have been closed as idle."""
+    await load(ordered(gateway, CHAIN, Order(2, pace_ms=count)), count)
 
 
 def history(api: str) -> Measure:
@@ -61,6 +71,7 @@ def history(api: str) -> Measure:
 
 
 async def chunk(gateway: Gateway, seconds: float) -> float:
+    await _connect(gateway, 200)
     return await cpu_per_chunk(gateway, ordered(gateway, CHAIN, PACED), seconds)
 
 
