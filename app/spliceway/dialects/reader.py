@@ -27,18 +27,18 @@ class Framer(Protocol):
 class Reader(ABC):
     """Reads one attempt. Its methods raise Fault for an error in the reply, and ValueError for a malformed one."""
 
-    id = model = ""
-    usage: Usage | None = None
-    finish: str | None = None
-    """Once this is set the answer is complete, whatever then happens to the connection."""
-    done = False
-    """The stream's last event has come."""
-    _reason_known = False
-
     def __init__(self, request: Request, target: Target, call: UpstreamRequest) -> None:
+        """Subclasses too set every attribute here. CPython is much slower to read one that has only a class default."""
         self.request, self.target, self.call = request, target, call
         self.calls: list[Call] = []
         self.hosted: dict[object, HostedCall] = {}
+        self.id = self.model = ""
+        self.usage: Usage | None = None
+        self.finish: str | None = None
+        """Once this is set the answer is complete, whatever then happens to the connection."""
+        self.done = False
+        """The stream's last event has come."""
+        self._reason_known = False
 
     def framer(self, content_type: str, start: bytes, max_event: int) -> Framer | None:
         """None if the reply is one document. Upstreams ignore `stream` or mislabel a body, so `start` decides."""

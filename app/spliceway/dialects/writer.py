@@ -39,17 +39,17 @@ class Source(Struct, frozen=True, gc=False):
 
 class Writer(ABC):
     source: Source
-    same_dialect = False
-    native = False
-    """The source speaks the client's API, with the client's own tools."""
-    relaying = False
-    """The source's events can go out as they are, because no other attempt's have."""
-    content_type: str | None = None
-    """Set only where the reply is neither JSON nor events."""
 
     def __init__(self, request: Request, chain: Chain, clock: Callable[[], float], store: ResponseStore) -> None:
         """`clock` gives the Unix time."""
         self.request, self.chain, self.clock, self.store = request, chain, clock, store
+        self.same_dialect = False
+        self.native = False
+        """The source speaks the client's API, with the client's own tools."""
+        self.relaying = False
+        """The source's events can go out as they are, because no other attempt's have."""
+        self.content_type: str | None = None
+        """Set only where the reply is neither JSON nor events."""
 
     def attach(self, source: Source, *, continues: bool) -> None:
         """`continues`: the client has output from an earlier source."""

@@ -42,7 +42,7 @@ class Reply:
 
     def __init__(self, request: httpx.Request, response: httpx.Response) -> None:
         self.request, self.response, self.status = request, response, response.status_code
-        if type(stream := cast(httpx.AsyncByteStream, response.stream)) is Exchange:
+        if type(stream := cast("httpx.AsyncByteStream", response.stream)) is Exchange:
             self.headers = dict(stream.headers)
         else:
             self.headers = {name.lower(): value for name, value in response.headers.raw}

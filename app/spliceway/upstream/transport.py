@@ -81,7 +81,7 @@ class DirectTransport(httpx.AsyncBaseTransport):
         self._sweeper = self._loop.call_later(IDLE_SECONDS, self._sweep)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        url, body = request.url, b"".join(cast(httpx.SyncByteStream, request.stream))
+        url, body = request.url, b"".join(cast("httpx.SyncByteStream", request.stream))
         head, idle, extensions = _head(request, len(body)), self._idle[url.scheme, url.netloc], None
         reused = _take(idle)
         while True:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from spliceway import wire
+from spliceway.config.target import Target
 from spliceway.dialects.finish import read_finish
 from spliceway.dialects.frames import (
     BUSY,
@@ -24,6 +25,7 @@ from spliceway.dialects.frames import (
     merged,
 )
 from spliceway.dialects.reader import Reader, count, mapping, mappings, reported, string
+from spliceway.dialects.request import Request, UpstreamRequest
 from spliceway.dialects.values import dicts
 
 _PAUSES = ("pause_turn", "compaction")
@@ -61,12 +63,14 @@ class Hosted(Struct):
 
 
 class AnthropicReader(Reader):
-    _stop_fields: wire.Json | None = None
-    _running = 0
-    """Hosted calls with no result yet. All output waits for those, since a history with a lone call is refused."""
-    _cited: tuple[wire.Json, ...] = ()
-    """The open text block's citations. They cover the whole block, so they are passed on at its end."""
-    _block_length = 0
+    def __init__(self, request: Request, target: Target, call: UpstreamRequest) -> None:
+        super().__init__(request, target, call)
+        self._stop_fields: wire.Json | None = None
+        self._running = 0
+        """Hosted calls with no result yet. All output waits for those, since a history with a lone call is refused."""
+        self._cited: tuple[wire.Json, ...] = ()
+        """The open text block's citations. They cover the whole block, so they are passed on at its end."""
+        self._block_length = 0
 
     @cached_property
     def _open(self) -> dict[int, Call | Hosted]:

@@ -1,8 +1,10 @@
 """Write Anthropic messages: one message_start, rising indexes, and every block closed."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 from spliceway import wire
+from spliceway.config.target import Chain
 from spliceway.dialects import sse, tags
 from spliceway.dialects.frames import (
     TEXT_ENDS,
@@ -18,6 +20,8 @@ from spliceway.dialects.frames import (
     Usage,
 )
 from spliceway.dialects.needs import prompt_tokens
+from spliceway.dialects.request import Request
+from spliceway.dialects.response_store import ResponseStore
 from spliceway.dialects.values import dicts
 from spliceway.dialects.writer import Source, Translator, full_arguments
 from spliceway.routing.failure import ApiError
@@ -27,14 +31,16 @@ _DELTA = b'{"type":"content_block_delta","index":%d,"delta":%b}'
 
 
 class AnthropicWriter(Translator):
-    _started = False
-    _last = b""
-    """The upstream's own `message_stop`, which waits for whatever it left out."""
-    _finished = False
-    _index = -1
-    """Of the newest block."""
-    _kind = ""
-    """The type of the newest block, while deltas may still be added to it."""
+    def __init__(self, request: Request, chain: Chain, clock: Callable[[], float], store: ResponseStore) -> None:
+        super().__init__(request, chain, clock, store)
+        self._started = False
+        self._last = b""
+        """The upstream's own `message_stop`, which waits for whatever it left out."""
+        self._finished = False
+        self._index = -1
+        """Of the newest block."""
+        self._kind = ""
+        """The type of the newest block, while deltas may still be added to it."""
 
     @cached_property
     def _open(self) -> set[int]:

@@ -51,16 +51,15 @@ _NOTHING = Delta()
 class ChatReader(Reader):
     """A frame's `event` is None when the chunk is an ordinary delta, which needs no repair."""
 
-    _several = False
-    _finished = 0
-    _assembler: Assembler | None = None
-    _sources: Chunk | None = None
-    """The newest chunk that lists the answer's sources."""
-    _opening = ""
-
     def __init__(self, request: Request, target: Target, call: UpstreamRequest) -> None:
         super().__init__(request, target, call)
         self._length = self._reasoning_length = 0
+        self._several = False
+        self._finished = 0
+        self._assembler: Assembler | None = None
+        self._sources: Chunk | None = None
+        """The newest chunk that lists the answer's sources."""
+        self._opening = ""
         if "n" in request.fields and request.dialect is call.dialect and isinstance(count := request.get("n"), int):
             self._choices, self._several = count, count > 1
 

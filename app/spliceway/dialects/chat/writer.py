@@ -1,9 +1,14 @@
 """Write chat completions: one id, one role, one finish reason, one usage chunk and one [DONE]."""
 
+from collections.abc import Callable
+
 from spliceway import wire
+from spliceway.config.target import Chain
 from spliceway.dialects import sse
 from spliceway.dialects.chat.calls import STANDARD_FIELDS
 from spliceway.dialects.frames import IDLE, Call, Citation, Ending, Fragment, Frame, Refusal, Usage
+from spliceway.dialects.request import Request
+from spliceway.dialects.response_store import ResponseStore
 from spliceway.dialects.values import dig
 from spliceway.dialects.writer import Source, Translator, full_arguments
 
@@ -11,21 +16,23 @@ _FINISHES = ("stop", "length", "tool_calls", "content_filter")
 
 
 class ChatWriter(Translator):
-    id = ""
-    _created = 0
-    _head = b""
-    """What every chunk of ours starts with."""
-    _roles: frozenset[int] = frozenset()
-    """The choices whose role has been sent."""
-    _finished = False
-    _same_id = False
-    _ending: Ending | None = None
-    _last_finish: Frame | None = None
-    _last_usage: Frame | None = None
-    _withheld_usage: wire.Json | None = None
-    _length = 0
-    _citations: list[wire.Json] | None = None
-    """They go in one chunk, at the end: the Python SDK cannot add a second list to the first."""
+    def __init__(self, request: Request, chain: Chain, clock: Callable[[], float], store: ResponseStore) -> None:
+        super().__init__(request, chain, clock, store)
+        self.id = ""
+        self._created = 0
+        self._head = b""
+        """What every chunk of ours starts with."""
+        self._roles: frozenset[int] = frozenset()
+        """The choices whose role has been sent."""
+        self._finished = False
+        self._same_id = False
+        self._ending: Ending | None = None
+        self._last_finish: Frame | None = None
+        self._last_usage: Frame | None = None
+        self._withheld_usage: wire.Json | None = None
+        self._length = 0
+        self._citations: list[wire.Json] | None = None
+        """They go in one chunk, at the end: the Python SDK cannot add a second list to the first."""
 
     def attach(self, source: Source, *, continues: bool) -> None:
         super().attach(source, continues=continues)

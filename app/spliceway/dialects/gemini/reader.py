@@ -83,15 +83,14 @@ _REPLIES = msgspec.json.Decoder(list[_Reply])
 class GeminiReader(Reader):
     """A stream has no last event, so only a finish reason tells its end from a cut."""
 
-    _sources: Sources | None = None
-    _signature = ""
-    """One that came on a text. No client has a place for it there, so it waits for a call or for the end."""
-    _reasoned = False
-
     def __init__(self, request: Request, target: Target, call: UpstreamRequest) -> None:
         super().__init__(request, target, call)
         self._said = bytearray()
         """The text, in which citations give their places."""
+        self._sources: Sources | None = None
+        self._signature = ""
+        """One that came on a text. No client has a place for it there, so it waits for a call or for the end."""
+        self._reasoned = False
 
     def read(self, name: bytes, data: bytes) -> Frame | None:
         if name == b"error" or data[0] == ord("["):

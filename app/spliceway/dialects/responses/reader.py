@@ -7,6 +7,7 @@ import msgspec
 from msgspec import structs
 
 from spliceway import wire
+from spliceway.config.target import Target
 from spliceway.dialects.finish import read_finish
 from spliceway.dialects.frames import (
     BUSY,
@@ -26,6 +27,7 @@ from spliceway.dialects.frames import (
     merged,
 )
 from spliceway.dialects.reader import Reader, count, mapping, mappings, reported, string
+from spliceway.dialects.request import Request, UpstreamRequest
 from spliceway.dialects.responses.items import JOINED, ResponseEvent
 from spliceway.dialects.values import dicts, dig
 from spliceway.routing.failure import Fault, Kind
@@ -52,12 +54,14 @@ _EVENT = msgspec.json.Decoder(ResponseEvent)
 
 
 class ResponsesReader(Reader):
-    _response: wire.Json | None = None
-    """The newest snapshot."""
-    _items = 0
-    _part_length = 0
-    _annotated = False
-    """The open message's citations have come as events of their own."""
+    def __init__(self, request: Request, target: Target, call: UpstreamRequest) -> None:
+        super().__init__(request, target, call)
+        self._response: wire.Json | None = None
+        """The newest snapshot."""
+        self._items = 0
+        self._part_length = 0
+        self._annotated = False
+        """The open message's citations have come as events of their own."""
 
     @cached_property
     def _open_calls(self) -> dict[object, Call]:

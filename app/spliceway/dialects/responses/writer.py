@@ -1,12 +1,15 @@
 """Write OpenAI responses: stable ids, rising numbers, every item closed, and a last event that holds it all."""
 
+from collections.abc import Callable
 from functools import cached_property
 from itertools import takewhile
 
 from spliceway import wire
+from spliceway.config.target import Chain
 from spliceway.dialects import sse, tags
 from spliceway.dialects.frames import MAX_TEXT, Call, Citation, Ending, Frame, Seal
-from spliceway.dialects.response_store import StoredItem, item_key
+from spliceway.dialects.request import Request
+from spliceway.dialects.response_store import ResponseStore, StoredItem, item_key
 from spliceway.dialects.responses import envelope, items
 from spliceway.dialects.responses.items import CALLS, DELTAS, JOINED, PARTS, Item, ResponseEvent
 from spliceway.dialects.writer import Source, Translator
@@ -26,18 +29,20 @@ _ID_PREFIXES = {
 
 
 class ResponsesWriter(Translator):
-    _response: wire.Json | None = None
-    """The response as the client was first told of it."""
-    _sequence = 0
-    _renumbers = False
-    _current: Item | None = None
-    """The item to which deltas are being added."""
-    _template = b""
-    """A delta event for the current part."""
-    _text_size = 0
-    _ended = False
-    _early_citations: tuple[Citation, ...] = ()
-    """Those that came before any text."""
+    def __init__(self, request: Request, chain: Chain, clock: Callable[[], float], store: ResponseStore) -> None:
+        super().__init__(request, chain, clock, store)
+        self._response: wire.Json | None = None
+        """The response as the client was first told of it."""
+        self._sequence = 0
+        self._renumbers = False
+        self._current: Item | None = None
+        """The item to which deltas are being added."""
+        self._template = b""
+        """A delta event for the current part."""
+        self._text_size = 0
+        self._ended = False
+        self._early_citations: tuple[Citation, ...] = ()
+        """Those that came before any text."""
 
     @cached_property
     def _items(self) -> list[Item]:
