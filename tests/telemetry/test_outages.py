@@ -174,3 +174,11 @@ async def test_the_status_command_says_who_since_when_the_cost_and_a_held_call(c
         " (rate limit 429) | $0.17 | writing a tool call: 2.5 KB\n"
     )
     assert "a/x is down, and b/y is standing in" in page and "$0.17 of it on fallbacks" in page
+
+
+async def test_a_failure_that_no_request_has_met_for_a_while_is_not_told_as_the_present(chain, monkeypatch):
+    proxy = await chain(status(503), model())
+    await ask(proxy)
+    assert (await data(proxy))["headline"] == "a/x is down, and b/y is standing in"
+    monkeypatch.setattr("spliceway.telemetry.status.FRESH_SECONDS", 0)
+    assert (await data(proxy))["headline"] == "a/x is untried since the last failure"

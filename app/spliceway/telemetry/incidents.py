@@ -63,6 +63,10 @@ class Incidents:
         order = ("failing", "fallback", "recovering")
         return sorted((each.incident for each in self._open.values()), key=lambda each: order.index(each.state))
 
+    def quiet_for(self, incident: Incident, now: float) -> float:
+        """The seconds since a request last met one of the `current`."""
+        return now - self._open[incident.chain].troubled_at
+
     @property
     def past(self) -> list[Incident]:
         return list(self._past)

@@ -16,8 +16,8 @@ from spliceway.telemetry.report import plain
 
 LATELY_BARS = 12
 """One minute of the shortest window."""
-REFUSAL_SECONDS = 300
-"""How long a fallback's refusal stays in the headline. Its card shows it until the fallback answers."""
+FRESH_SECONDS = 300
+"""How long the headline takes a failure for the present state. A card shows it until its target answers."""
 _NAMED = 3
 _NOBODY = TargetCondition()
 
@@ -39,7 +39,8 @@ def snapshot(board: Board, health: HealthRegistry, present: Present, window: int
     bars, incidents, last = board.tallies.bars(window, now), board.incidents.current, board.last_answer
     total, lately = _sum(bars), _sum(board.tallies.bars(300, now)[-LATELY_BARS:])
     chains = _chains(board, health, present.chains, total, now)
-    tone, headline = _headline(present, incidents, chains, lately, used=last is not None)
+    untested = all(board.incidents.quiet_for(each, now) > FRESH_SECONDS for each in incidents)
+    tone, headline = _headline(present, incidents, chains, lately, used=last is not None, untested=untested)
     return {
         "time": datetime.now(UTC),
         "uptime_seconds": round(now - board.started),
@@ -76,12 +77,12 @@ def _incident(incident: Incident) -> Json:
 
 
 def _headline(
-    present: Present, incidents: list[Incident], chains: list[Json], lately: Counter[Key], *, used: bool
+    present: Present, incidents: list[Incident], chains: list[Json], lately: Counter[Key], *, used: bool, untested: bool
 ) -> tuple[str, str]:
-    """Its tone, and its words."""
-    if failing := [each.chain for each in incidents if each.state == "failing"]:
+    """Its tone, and its words. `untested`: no request has met an incident lately, so all may be over."""
+    if failing := [each.chain for each in incidents if each.state == "failing" and not untested]:
         return "failed", f"{_subject(failing)} failing, and no fallback is answering"
-    if covered := [each for each in incidents if each.state == "fallback"]:
+    if covered := [each for each in incidents if each.state == "fallback" and not untested]:
         stand_ins = _subject([each.stand_in or "" for each in covered])
         return "fallback", f"{_subject([each.chain for each in covered])} down, and {stand_ins} standing in"
     if present.draining:
@@ -91,12 +92,14 @@ def _headline(
     if present.reload_problem:
         return "fallback", "The new config was rejected, and the old one is still in use"
     cards = {card["name"]: card for chain in chains for card in chain["targets"]}.values()
-    fresh = datetime.now(UTC) - timedelta(seconds=REFUSAL_SECONDS)
+    fresh = datetime.now(UTC) - timedelta(seconds=FRESH_SECONDS)
     recent = [card for card in cards if card["last_failure"] and card["last_failure"].time > fresh]
     if refusing := [card["name"] for card in recent if card["refusing"]]:
         return "fallback", f"{_subject(refusing)} refusing to stand in"
     if down := [card["name"] for card in recent if card["condition"] in ("failing", "silent")]:
         return "fallback", f"{_subject(down)} failing"
+    if failed := [each.chain for each in incidents if each.state != "recovering"]:
+        return "fallback", f"{_subject(failed)} untried since the last failure"
     if incidents:
         return "primary", f"{_subject([each.chain for each in incidents])} answering again"
     if shares(lately)["failed"]:
