@@ -42,7 +42,7 @@ def trial(rng: Random, scale: int) -> int:
     without = frozenset(rng.sample(REFUSED, rng.choice([0, 0, 0, 1, 2])))
     whole = partial(fit, target=target, chain=chain, store=ResponseStore(), without=without)
     known, separators = (
-        KnownHistories(1 << 30, rng.choice([0, 1000, 10_000])),
+        KnownHistories(1 << 30, 0, rng.choice([0, 1000, 10_000])),
         rng.choice([(",", ":"), (",", ":"), None]),
     )
     turns += [turn for number in range(scale) for turn in _numbered(step, 100 + number)]

@@ -44,7 +44,10 @@ async def test_most_of_a_session_is_fitted_from_its_new_turns(upstream, tmp_path
     assert result.code == 0 and TEXT in result.out, str(result)
     chain = Chain.of(target(CLAUDE if steps[0].api == "anthropic" else GPT))
     for name in FALLBACKS:
-        known, whole = KnownHistories(1 << 30), partial(fit, target=target(name), chain=chain, store=ResponseStore())
+        known, whole = (
+            KnownHistories(1 << 30, long_history=0),
+            partial(fit, target=target(name), chain=chain, store=ResponseStore()),
+        )
         for call in steps:
             read = partial(DIALECTS[call.api].read, "id", call.content, {})
             kept = known.fit(read(), target(name), chain, frozenset(), whole)

@@ -48,7 +48,7 @@ class Agent:
     """Each of its requests is checked against one that is fitted whole."""
 
     def __init__(self, api, to, *, asked=None, known=None, task="Fix it.", **fields):
-        self.api, self.known, self.turns, self.steps = api, known or KnownHistories(ROOMY, 4000), [user(task)], 0
+        self.api, self.known, self.turns, self.steps = api, known or KnownHistories(ROOMY, 0, 4000), [user(task)], 0
         limit = "max_output_tokens" if api == "responses" else "max_tokens"
         self.fields = {"model": "m", limit: 9000, "tools": TOOLS[api]} | fields
         self._target, self._chain = target(to), Chain.of(target(asked or "deepseek/deepseek-chat"))
@@ -132,7 +132,7 @@ FAR_APART = {
 @pytest.mark.parametrize("case", FAR_APART)
 def test_turns_that_affect_each_other_from_afar(case, taken_back):
     api, to, fields, early, late = FAR_APART[case]
-    agent = Agent(api, to, known=KnownHistories(ROOMY, 0), **fields)
+    agent = Agent(api, to, known=KnownHistories(ROOMY, 0, 0), **fields)
     agent.send(*early)
     agent.work(12).take_back(taken_back).send(*late)
     agent.work(6)
@@ -145,7 +145,7 @@ def test_a_call_before_the_users_first_words_counts_too():
 
 
 def test_thinking_on_a_budget_depends_on_the_first_step_of_the_loop():
-    agent = Agent("anthropic", OLD_CLAUDE, known=KnownHistories(ROOMY, 0), **BUDGET)
+    agent = Agent("anthropic", OLD_CLAUDE, known=KnownHistories(ROOMY, 0, 0), **BUDGET)
     for number in range(100, 112):
         call, result = step("anthropic", number)
         agent.send(call | {"content": [THOUGHT, *call["content"]]}, result)
@@ -181,7 +181,7 @@ def test_a_faulty_turn_is_named_by_its_true_number():
 
 
 def test_conversations_that_open_alike_are_kept_apart():
-    known = KnownHistories(ROOMY, 4000)
+    known = KnownHistories(ROOMY, 0, 4000)
     agents = [Agent("chat", CLAUDE, known=known, task="Rules. " * 9000) for _ in range(3)]
     for number, agent in enumerate(agents):
         agent.steps = 100 * number
@@ -193,7 +193,7 @@ def test_conversations_that_open_alike_are_kept_apart():
 
 
 def test_a_full_memory_keeps_those_that_it_has_until_they_are_idle(monkeypatch):
-    known = KnownHistories(100_000, 4000)
+    known = KnownHistories(100_000, 0, 4000)
     first, second = Agent("chat", CLAUDE, known=known).work(25), Agent("chat", GPT, known=known)
     before = known.abridged
     second.send(*(turn for number in range(100, 125) for turn in step("chat", number)))

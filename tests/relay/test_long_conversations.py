@@ -10,7 +10,7 @@ from tests.support.clients import ask
 def history(steps):
     turns = [{"role": "user", "content": "Read the log."}]
     for number in range(steps):
-        turns += [{"role": "assistant", "content": f"Page {number}?"}, {"role": "user", "content": f"{number} " * 4000}]
+        turns += [{"role": "assistant", "content": f"Page {number}?"}, {"role": "user", "content": f"{number} " * 8000}]
     return turns
 
 

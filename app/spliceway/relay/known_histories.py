@@ -12,8 +12,8 @@ from spliceway.config.target import Chain, Target
 from spliceway.dialects import abridge
 from spliceway.dialects.request import Request, UpstreamRequest
 
-LONG_HISTORY = 64 << 10
-"""A smaller body has too little to gain."""
+LONG_HISTORY = 128 << 10
+"""Shorter turns cost no more to translate again than to abridge. Those that stay in their API must be twice as long."""
 MOST_RECENT = 24 << 10
 """When the turns after a stretch have grown by this much, the stretch is made longer."""
 MOST_CONVERSATIONS = 256
@@ -54,10 +54,10 @@ class _Conversation:
 
 
 class KnownHistories:
-    def __init__(self, most_bytes: int, most_recent: int = MOST_RECENT) -> None:
+    def __init__(self, most_bytes: int, long_history: int = LONG_HISTORY, most_recent: int = MOST_RECENT) -> None:
         self.abridged = 0
         """How many requests have been."""
-        self._most_bytes, self._most_recent = most_bytes, most_recent
+        self._most_bytes, self._long_history, self._most_recent = most_bytes, long_history, most_recent
         self._known: list[_Conversation] = []
 
     def fit(
@@ -72,7 +72,8 @@ class KnownHistories:
                 known.used_at = monotonic()
                 return self._fit_again(known, request, fit)
         call = fit(request)
-        if call.abridgeable and self._most_bytes:
+        least = self._long_history * (2 if call.dialect is request.dialect else 1)
+        if call.abridgeable and self._most_bytes and len(view) >= least:
             # Most of the work is put off until a second request, since many conversations have none.
             self._add(new := _Conversation(setting, monotonic()))
             new.take_sample(request)
