@@ -26,6 +26,8 @@ CORES = sorted(os.sched_getaffinity(0))
 GATEWAY_CORE, LOAD_CORE = CORES[0], CORES[-1]
 UPSTREAM_KEY = "sk-upstream-0123456789abcdefghij"
 AWS = {"AWS_ACCESS_KEY_ID": "AKIAMADEUP0123456789", "AWS_SECRET_ACCESS_KEY": "made-up", "AWS_REGION": "us-east-1"}
+KEEP_NOTHING = {"SPLICEWAY_MAX_KEPT_HISTORY": "0"}
+"""For a benchmark that repeats one request, and means to measure the whole of its translation."""
 RETRIES = 1
 FIRST_TOKEN_SECONDS, IDLE_SECONDS, RESPONSE_SECONDS = 2, 2, 5
 START_SECONDS = 120

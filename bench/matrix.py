@@ -9,7 +9,7 @@ from functools import partial
 from itertools import product
 
 from bench import report, upstream
-from bench.gateways import Setup, Target, running
+from bench.gateways import KEEP_NOTHING, Setup, Target, running
 from bench.load import cpu_each, cpu_per_chunk, load
 from bench.report import Figures, Results
 from bench.workloads import BURST, PACED, SIZES, ordered
@@ -50,7 +50,7 @@ def routes(origin: str) -> dict[str, Route]:
 
 async def cost(route: Route, seconds: float) -> Figures:
     figures = {}
-    async with running("spliceway", Setup(route.chains)) as gateway:
+    async with running("spliceway", Setup(route.chains, env=KEEP_NOTHING)) as gateway:
         for (label, size), chain in product(SIZES.items(), route.chains):
             request = ordered(gateway, chain, BURST, size, route.apis)
             request.attempts = 2 if chain == "failover" else 1

@@ -8,7 +8,7 @@ from time import monotonic
 from typing import NamedTuple
 
 from bench import report, upstream
-from bench.gateways import Gateway, Setup, Target, running
+from bench.gateways import KEEP_NOTHING, Gateway, Setup, Target, running
 from bench.load import cpu_each, get, load, percentile, session
 from bench.matrix import ALWAYS_TRIED
 from bench.report import Figures, Part
@@ -81,7 +81,7 @@ async def handover(splice: bool, api: str, size: int, seconds: float) -> Figures
 
     async with Upstream(fail, keep_alive=True) as primary, Upstream(take_over, keep_alive=True) as spare:
         chain = [Target(primary.url, ALWAYS_TRIED), Target(spare.url, {"api": api})]
-        async with running("spliceway", Setup({CHAIN: chain})) as gateway:
+        async with running("spliceway", Setup({CHAIN: chain}, env=KEEP_NOTHING)) as gateway:
             asked = request(gateway, CHAIN, "chat", conversation("chat", "Go on.", size) | {"stream": True}, TEXT)
             replies = await load(asked, 1, seconds, at_least=20)
     calls = [(called - failed) * 1e3 for failed, called in zip(failures, resumed, strict=True)]
@@ -96,7 +96,9 @@ async def growth(origin: str, api: str, shape: Callable[[int], Shape], seconds: 
     figures: Figures = {}
     for name, (size, order, targets, clients) in (("usual", shape(1)), ("tenfold", shape(10))):
         chain = [Target(f"{origin}/down/v1", {"api": api, **ALWAYS_TRIED})] * (targets - 1)
-        async with running("spliceway", Setup({CHAIN: [*chain, Target(f"{origin}/v1", {"api": api})]})) as gateway:
+        async with running(
+            "spliceway", Setup({CHAIN: [*chain, Target(f"{origin}/v1", {"api": api})]}, env=KEEP_NOTHING)
+        ) as gateway:
             await load(ordered(gateway, CHAIN, BURST, apis=("chat", api)))
             idle, asked = gateway.megabytes(), ordered(gateway, CHAIN, order, size, ("chat", api))
             asked.attempts = targets
@@ -108,7 +110,7 @@ async def growth(origin: str, api: str, shape: Callable[[int], Shape], seconds: 
 async def stall(origin: str, other_origin: str, api: str | None, seconds: float) -> Figures:
     """With no `api`, the large requests bypass the proxy, which shows the noise of the machine and of this tool."""
     chains = {"ticks": [Target(f"{other_origin}/v1")], CHAIN: [Target(f"{origin}/v1", {"api": api or "chat"})] * 2}
-    async with running("spliceway", Setup(chains)) as gateway:
+    async with running("spliceway", Setup(chains, env=KEEP_NOTHING)) as gateway:
         way = gateway if api else Gateway([], origin=origin)
         large = ordered(way, CHAIN, BURST, SIZES["10 MB"], ("chat", api or "chat"))
         ticks, stalls = ordered(gateway, "ticks", TICKS), list[float]()
