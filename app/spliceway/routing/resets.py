@@ -13,7 +13,8 @@ def with_reset(failure: Failure, headers: Mapping[str, str], now: float) -> Fail
         return failure
     details, spent = failure.details or {}, headers.get("anthropic-ratelimit-unified-status") == "rejected"
     at = _number(headers.get("anthropic-ratelimit-unified-reset") if spent else details.get("resets_at"))
-    seconds = _number(details.get("resets_in_seconds")) or max(0, at - now)
+    # A time that has just passed by our clock may be a moment away by the vendor's.
+    seconds = _number(details.get("resets_in_seconds")) or (max(1, at - now) if at else 0)
     if not seconds and not spent:
         return failure
     return structs.replace(failure, kind=Kind.QUOTA, retry_after=seconds or failure.retry_after)
