@@ -69,7 +69,7 @@ def on_cloud(upstream, spawn_proxy, tokens, tmp_path):
 @each_cloud
 async def test_a_thousand_requests_cross_a_tokens_end_with_one_refresh(on_cloud, tokens, cloud):
     # botocore refreshes at once what has under 15 minutes left, so it is the second token that must be short.
-    tokens.lifetimes = [4, 4] if cloud == "aws" else [4]
+    tokens.lifetimes = [8, 8] if cloud == "aws" else [8]
     proxy = await on_cloud(cloud, lambda call: (model() if tokens.is_valid(token_of(call)) else status(401))(call))
     await asyncio.gather(*(proxy.http.post("/v1/chat/completions", json=request()) for _ in range(20)))
     fetched, until = len(tokens.ends), tokens.ends[-1] + 0.3
