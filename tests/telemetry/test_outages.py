@@ -182,3 +182,11 @@ async def test_a_failure_that_no_request_has_met_for_a_while_is_not_told_as_the_
     assert (await data(proxy))["headline"] == "a/x is down, and b/y is standing in"
     monkeypatch.setattr("spliceway.telemetry.status.FRESH_SECONDS", 0)
     assert (await data(proxy))["headline"] == "a/x is untried since the last failure"
+
+
+async def test_a_fresh_incident_does_not_bring_a_stale_one_back(chain, monkeypatch):
+    proxy = await chain(status(503), model(), status(503))
+    await ask(proxy)
+    await attempt(proxy, model="c/z")
+    monkeypatch.setattr(incidents.Incidents, "quiet_for", lambda _, each, now: 600 * (each.chain == "c/z"))
+    assert (await data(proxy))["headline"] == "a/x is down, and b/y is standing in"

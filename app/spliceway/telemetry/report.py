@@ -116,9 +116,9 @@ def report(record: Record) -> Report:
         record.outcome,
         record.status,
         record.stream,
-        round(1000 * (record.ended - record.started)),
+        _ms(record.started, record.ended),
         attempts,
-        None if record.first_output is None else round(1000 * (record.first_output - record.started)),
+        None if record.first_output is None else _ms(record.started, record.first_output),
         shown(record.requested.name) if record.requested else record.unknown_model and plain(record.unknown_model),
         shown(record.writer.name) if record.writer else None,
         record.code and plain(record.code),
@@ -136,9 +136,9 @@ def _attempt(record: AttemptRecord, request: Record) -> AttemptReport:
     return AttemptReport(
         shown(record.target.name),
         record.outcome,
-        round(1000 * (record.started - request.started)),
-        0 if record.outcome == "skipped" else round(1000 * ((record.ended or request.ended) - record.started)),
-        None if record.first_output is None else round(1000 * (record.first_output - record.started)),
+        _ms(request.started, record.started),
+        0 if record.outcome == "skipped" else _ms(record.started, record.ended or request.ended),
+        None if record.first_output is None else _ms(record.started, record.first_output),
         record.kind,
         record.status,
         record.code and plain(record.code),
@@ -153,13 +153,18 @@ def _attempt(record: AttemptRecord, request: Record) -> AttemptReport:
     )
 
 
+def _ms(start: float, end: float) -> int:
+    return round(1000 * (end - start)) if end > start else 0
+
+
 def split_tokens(usage: Usage) -> Tokens:
     fresh = usage.input - usage.cached - usage.cache_write
-    counts = fresh, usage.cached, usage.cache_write, usage.output
-    if min(counts) < 0 or max(counts) >= MAX_TOKENS:
-        # The figures are the upstream's. One absurd value would spoil a counter for the life of the process.
-        return Tokens(*(count if 0 < count < MAX_TOKENS else 0 for count in counts))
-    return Tokens(*counts)
+    return Tokens(_count(fresh), _count(usage.cached), _count(usage.cache_write), _count(usage.output))
+
+
+def _count(tokens: int) -> int:
+    """The figure is the upstream's. One absurd value would spoil a counter for the life of the process."""
+    return tokens if 0 < tokens < MAX_TOKENS else 0
 
 
 def _judge(entry: Report) -> None:

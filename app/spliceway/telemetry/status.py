@@ -39,8 +39,8 @@ def snapshot(board: Board, health: HealthRegistry, present: Present, window: int
     bars, incidents, last = board.tallies.bars(window, now), board.incidents.current, board.last_answer
     total, lately = _sum(bars), _sum(board.tallies.bars(300, now)[-LATELY_BARS:])
     chains = _chains(board, health, present.chains, total, now)
-    untested = all(board.incidents.quiet_for(each, now) > FRESH_SECONDS for each in incidents)
-    tone, headline = _headline(present, incidents, chains, lately, used=last is not None, untested=untested)
+    met_lately = [each for each in incidents if board.incidents.quiet_for(each, now) <= FRESH_SECONDS]
+    tone, headline = _headline(present, incidents, met_lately, chains, lately, used=last is not None)
     return {
         "time": datetime.now(UTC),
         "uptime_seconds": round(now - board.started),
@@ -77,12 +77,18 @@ def _incident(incident: Incident) -> Json:
 
 
 def _headline(
-    present: Present, incidents: list[Incident], chains: list[Json], lately: Counter[Key], *, used: bool, untested: bool
+    present: Present,
+    incidents: list[Incident],
+    met_lately: list[Incident],
+    chains: list[Json],
+    lately: Counter[Key],
+    *,
+    used: bool,
 ) -> tuple[str, str]:
-    """Its tone, and its words. `untested`: no request has met an incident lately, so all may be over."""
-    if failing := [each.chain for each in incidents if each.state == "failing" and not untested]:
+    """Its tone, and its words. An incident that no request has met lately may well be over."""
+    if failing := [each.chain for each in met_lately if each.state == "failing"]:
         return "failed", f"{_subject(failing)} failing, and no fallback is answering"
-    if covered := [each for each in incidents if each.state == "fallback" and not untested]:
+    if covered := [each for each in met_lately if each.state == "fallback"]:
         stand_ins = _subject([each.stand_in or "" for each in covered])
         return "fallback", f"{_subject([each.chain for each in covered])} down, and {stand_ins} standing in"
     if present.draining:
