@@ -75,6 +75,8 @@ FIRST, SECOND, THIRD, LAST, _ = STORIES["english"]
 HEADER = "| Bird | Wingspan |\n|---|---|\n"
 TABLE = HEADER + "| Wren | 15 cm |\n| Heron | 18"
 CHORUS = "Pull on the rope and sing it loud, for we are bound for home."
+COUPLET = "The tide is turning in the bay,\nand gulls are on the mast.\n"
+STANZA, SHOUT = f"{COUPLET}\n", "Haul away for the open sea, my boys, haul away,\n"
 NOTE = "This setting is optional and is off unless you turn it on."
 
 
@@ -88,9 +90,9 @@ def story(request):
     return STORIES[request.param]
 
 
-def answer(sent, rest, prefill):
+def answer(sent, rest, prefill, **asking):
     """What the client has after a model repeats the anchor and writes `rest`. None if it is refused."""
-    asked, results = resume(sent, prefill=prefill), set()
+    asked, results = resume(sent, prefill=prefill, **asking), set()
     new = asked.anchor + sent[len(sent.rstrip()) :] + rest
     for step in (1, 5, len(new)):
         seam, out = Seam(sent, asked), ""
@@ -98,9 +100,9 @@ def answer(sent, rest, prefill):
             for at in range(0, len(new), step):
                 out += seam.feed(new[at : at + step])
             results.add(sent + out + seam.end(tool_call=False))
-        except SeamError:
+        except SeamError as error:
             assert not out
-            results.add(None)
+            results.add(error.refused and answer(sent, rest, prefill, without_last_word=True))
     assert len(results) == 1, "the size of the deltas changed the outcome"
     return results.pop()
 
@@ -212,6 +214,9 @@ def test_the_header_may_come_again_before_the_cut_row_of_a_long_table():
         pytest.param(f"{HEADER}| {NOTE} | - |\n| {NOTE} | - |\n| - | - |\n", id="rows"),
         pytest.param(f"{HEADER}| Wren | 15 cm |\n\n{HEADER}| Tern | 80 cm |", id="two tables"),
         pytest.param(f'```py\ndef a():\n    """\n{NOTE}\n\nb = 1\n\n{NOTE}\n"""\n```', id="code"),
+        pytest.param(f"Cast off.\n{COUPLET * 2}We are home by dawn.", id="a couplet twice"),
+        pytest.param(f"Cast off.\n{SHOUT * 4}We are home by dawn.", id="one line four times"),
+        pytest.param(f"Cast off.\n\n{STANZA * 3}We are home by dawn.", id="a stanza three times"),
         pytest.param("DELETE FROM birds WHERE span IS NULL;\n\nCOMMIT;\n\n" * 2, id="bare code"),
     ],
 )
@@ -232,6 +237,24 @@ def test_a_repeat_that_is_meant_joins_at_every_cut(whole, prefill):
 )
 def test_a_new_message_after_a_prefill_is_refused_with_no_capital_to_show_it(sent, new):
     assert answer(sent, new, prefill=True) is None
+
+
+def test_a_loop_is_refused_wherever_the_cut_falls_in_the_last_line_before_it(prefill):
+    whole = f"Cast off.\n{COUPLET * 4}"
+    for at in range(whole.index("gulls"), whole.index("mast.") + len("mast.\n") + 1):
+        assert answer(whole[:at], whole[at:], prefill) is None, whole[:at]
+
+
+def test_a_loop_that_the_first_model_began_may_go_on(prefill):
+    whole = COUPLET * 6
+    assert answer(COUPLET * 2 + COUPLET[:10], COUPLET[10:] + COUPLET * 3, prefill) == whole
+
+
+def test_a_loop_that_the_token_limit_breaks_off_is_refused():
+    seam = Seam(COUPLET, asked := resume(COUPLET, prefill=False))
+    assert seam.feed(f"{asked.anchor}\n{COUPLET}{COUPLET[:20]}") == ""
+    with pytest.raises(SeamError, match="loop"):
+        seam.end(tool_call=False, at_limit=True)
 
 
 @pytest.mark.parametrize("sent", [f"{FIRST} {SECOND[:20]}", TABLE])

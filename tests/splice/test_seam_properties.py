@@ -52,16 +52,17 @@ def units(text):
 
 def splice(sent, asked, new, rng, structured=False):
     """What the client ends up with, or None for an error, which must come before any of the new text."""
-    seam, new, out = Seam(sent, asked, structured=structured), units(new), ""
+    seam, left, out = Seam(sent, asked, structured=structured), units(new), ""
     longest = rng.choice([1, 3, 8, 40, 10_000])
     try:
-        while new and not seam.joined:
+        while left and not seam.joined:
             size = rng.randint(1, longest)
-            out, new = out + seam.feed(new[:size]), new[size:]
-        out += new if seam.joined else seam.end(tool_call=False)
-    except SeamError:
+            out, left = out + seam.feed(left[:size]), left[size:]
+        out += left if seam.joined else seam.end(tool_call=False)
+    except SeamError as error:
         assert not out
-        return None
+        # Asked again without the last word, the model writes the same.
+        return error.refused and splice(sent, resume(sent, prefill=False, without_last_word=True), new, rng)
     return units(sent + out)
 
 

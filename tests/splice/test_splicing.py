@@ -77,6 +77,51 @@ async def test_a_model_that_makes_a_heading_of_the_last_words_must_write_the_las
     assert [call.turns[-1][1].rpartition(": ")[2] for call in proxy.calls[1]] == ["Water ga", "Water"]
 
 
+GERMAN = (
+    "Die Flut kommt zweimal am Tag, weil der Mond das Wasser anzieht. Danach läuft es sechs Stunden lang wieder ab."
+)
+HALF, WHOLE = GERMAN.index("ieht."), GERMAN.index(". Danach")
+
+
+def closes(call):
+    """It takes the last word for a whole one."""
+    return call.answer(call.turns[-2][1] + GERMAN[WHOLE:])
+
+
+def strays(call):
+    return call.answer("Die Flut kommt zweimal am Tag, weil der Mond das Wasser bewegt" + GERMAN[WHOLE:])
+
+
+@pytest.mark.parametrize(
+    ("at", "scripts", "last_words"),
+    [
+        (HALF, [closes, model(GERMAN, "restarts")], ["anz", "Wasser"]),
+        (WHOLE, [closes, closes], ["anzieht", "Wasser"]),
+        (WHOLE, [closes, strays, closes], ["anzieht", "Wasser", "anzieht"]),
+        (HALF, [model(GERMAN)], ["anz"]),
+    ],
+    ids=["half-a-word", "confirmed", "no-second-opinion", "no-doubt"],
+)
+async def test_a_sentence_that_is_closed_on_the_cut_word_is_asked_for_without_it(chain, at, scripts, last_words):
+    proxy = await chain(cut(at, answer=GERMAN), in_turn(*scripts))
+    assert (await ask(proxy)).text == GERMAN
+    assert [call.turns[-1][1].split()[-1] for call in proxy.calls[1]] == last_words
+
+
+async def test_an_english_sentence_may_be_closed_on_the_cut_word(chain):
+    proxy = await chain(cut(TEXT.index(". Water")), model())
+    assert ((await ask(proxy)).text, proxy.counts) == (TEXT, [1, 1])
+
+
+async def test_a_model_that_only_ever_makes_a_heading_is_given_up(chain):
+    def heading(call):
+        return call.answer(f"{call.turns[-1][1].rpartition(':')[2].strip()}:\n\n1. The Moon pulls on the oceans.")
+
+    proxy = await chain(cut(TEXT.index("thers there")), heading, status(503))
+    await ask_in_vain(proxy)
+    assert proxy.counts[1] == 3
+
+
 async def test_a_finished_text_whose_ending_was_lost_is_not_added_to(chain):
     result = await ask(await chain(cut(len(TEXT)), model()))
     assert (result.text, result.finish) == (TEXT, "stop")

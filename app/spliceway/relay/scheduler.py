@@ -96,7 +96,8 @@ class Scheduler:
             return True
         if failure.kind is Kind.SEAM and attempt.record.splice in ("prefill", "instruction"):
             if failure.refused:
-                return cursor.ask_differently(turn, failure.refused, at_once=True)
+                cursor.ask_to_be_sure(turn, failure.refused)
+                return True
             # A prefill that does not join may just have been ignored. Otherwise another target is the better hope.
             ignored = attempt.record.splice == "prefill" and failure is not UNCONFIRMED
             without = "prefill" if attempt.record.splice == "prefill" else "wording"

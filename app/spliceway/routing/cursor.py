@@ -171,6 +171,11 @@ class ChainCursor:
         (self._again if at_once else self._deferred).append(turn)
         return True
 
+    def ask_to_be_sure(self, turn: Try, without: str) -> None:
+        """Ask again at once, in a way that settles a doubt. If that fails, it may still be asked differently."""
+        turn.asked_twice, turn.without = False, turn.without | {without}
+        self._again.append(turn)
+
     def again_with_fresh_token(self, turn: Try) -> None:
         turn.renewed = True
         self._again.append(turn)

@@ -11,7 +11,6 @@ from spliceway.splice.sent_text import SentText, is_running
 LOOK = 48
 """How many characters of new text the cues need."""
 
-_FIRST_TOKEN = 3  # Where a word is split into tokens, the first seldom has more letters than this.
 _WORD = re.compile(r"\w+")
 _ASIDE = re.compile(
     r"\bhere(?:'s|’s| is| are) the (?:rest|remain|continu)"
@@ -115,20 +114,6 @@ def breaks_off(rest: str, cut: SentText) -> bool:
         unclosed = cut.line.count("**") % 2 == 1
         return bool(dangling) or unclosed or (is_running(cut.line) and cut.text[-1] not in script.COMMAS)
     return bool(dangling and re.match(r"\.(?:\s|$)" if dangling[1] == "and" else r"[.,](?:\s|$)", rest))
-
-
-def makes_a_heading(rest: str, anchor: str, cut: SentText) -> bool:
-    """Whether `rest` puts a colon after the anchor, and then says it again or leaves what may be half a word.
-
-    A model that is told to start with some words, and can make nothing of them, sets them above its reply like that.
-    """
-    if not (cut.in_sentence and " " in anchor and (colon := re.match(r" ?:\s+", rest))):
-        return False
-    if rest.startswith(anchor[: LOOK // 2], colon.end()):
-        return True
-    *earlier, last = _WORD.findall(cut.text[-4000:]) or [""]
-    may_be_half = not cut.gap and cut.text[-1].isalpha() and len(last) <= _FIRST_TOKEN and last not in earlier
-    return may_be_half and "\n" in colon[0]
 
 
 def continues_plainly(new: str, cut: SentText) -> bool:

@@ -42,6 +42,8 @@ class Resume:
     """What `instruction` begins with that is no part of its wording. The answer may well quote it."""
     left_out: str = ""
     """The end of `anchor` that the instruction does not give, so that the model must write it by itself."""
+    reworded: bool = False
+    """It is the last way of asking."""
 
 
 def resume(
@@ -58,7 +60,7 @@ def resume(
 
     `prefill` says that the target takes one. `schema` is None for free text and {} for any JSON. A `briefing` says
     what else the answer has done, and goes before the instruction. `reworded` asks in another way than the first time.
-    So does `without_last_word`, which is for a word that may have been cut in two.
+    So does `without_last_word`, which is for a word that may have been cut in two, and which `reworded` overrules.
     """
     cut = SentText(sent)
     if not cut.text:
@@ -67,9 +69,9 @@ def resume(
         return Resume(cut.text, None, "")
     anchor = _longer(_anchor(cut), cut) if reworded else _anchor(cut)
     wording = _REWORDED if reworded else template or (_PROSE if cut.in_prose and "\n" not in anchor else _LINES)
-    given = anchor.rsplit(maxsplit=1)[0] if without_last_word else anchor
+    given = anchor.rsplit(maxsplit=1)[0] if without_last_word and not reworded else anchor
     instruction = briefing + _format_rule(schema) + wording.replace("{anchor}", given)
-    return Resume(cut.text + cut.gap, instruction, anchor, briefing, anchor[len(given) :])
+    return Resume(cut.text + cut.gap, instruction, anchor, briefing, anchor[len(given) :], reworded)
 
 
 def _echo_would_show(text: str) -> bool:

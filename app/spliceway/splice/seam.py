@@ -6,7 +6,7 @@ after the cut, settles the white space between old and new, and releases them. d
 
 from __future__ import annotations
 
-from spliceway.splice import cues, repeats, restart, script, stutter, tables
+from spliceway.splice import cues, cut_word, loops, repeats, restart, script, stutter, tables
 from spliceway.splice.align import Aligner
 from spliceway.splice.resume import Resume
 from spliceway.splice.seam_error import SeamError
@@ -17,6 +17,7 @@ __all__ = ["Seam", "SeamError"]
 _HOLD = 2000  # The most text to hold after the cut: white space, or a quotation that has not closed.
 _STUCK = "the continuation repeats the last words but does not go on from them"
 _HEADING = "the continuation makes a heading of the last words, though the last may be half a word"
+_HALF_WORD = "the continuation ends the sentence on what may be half a word"
 _WRAPPED = "the continuation is wrapped in quotes or a fence"
 
 
@@ -123,6 +124,8 @@ class Seam:
             return rest
         if stutter.stutters(rest, anchor, cut):
             raise SeamError(_STUCK)
+        if loops.unsettled(rest, cut, ended=ended, at_limit=self._at_limit):
+            return None
         if self._at_limit:
             rest = repeats.without_last_repeat(rest, cut)
         mended = tables.without_second_header(rest, cut, ended=ended)
@@ -142,8 +145,11 @@ class Seam:
             raise SeamError("the continuation starts the answer again")
         if cues.breaks_off(rest, cut):
             raise SeamError(_STUCK)
-        if not asked.left_out and cues.makes_a_heading(rest, anchor, cut):
-            raise SeamError(_HEADING, refused="last_word")
+        if not asked.left_out and cut_word.makes_a_heading(rest, anchor, cut):
+            raise SeamError(_HEADING, refused=None if asked.reworded else "last_word")
+        # That is only a doubt, so it costs one more call and never the answer.
+        if not (asked.left_out or asked.reworded) and cut_word.closes_the_sentence(rest, anchor, cut):
+            raise SeamError(_HALF_WORD, refused="last_word")
 
     def _after_gap(self, rest: str) -> str:
         """Drop the white space that the client has already, which the model may have written differently."""

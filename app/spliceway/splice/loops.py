@@ -1,0 +1,47 @@
+"""A model that passes the cut and then goes round and round: the same few lines or sentences, back to back.
+
+Each of them could be a refrain, so `repeats` lets them by. But a refrain has verses between its turns.
+"""
+
+from __future__ import annotations
+
+from spliceway.splice import script
+from spliceway.splice.seam_error import SeamError
+from spliceway.splice.sent_text import SentText, is_prose
+
+_LONGEST = 300  # The longest passage that is looked for.
+_PROBE = 24
+_FEWEST_WORDS, _LEAST_VARIETY = 8, 14  # Anything less is a chant.
+
+
+def unsettled(rest: str, cut: SentText, *, ended: bool, at_limit: bool) -> bool:
+    """Whether it is too early to say. Raises SeamError if `rest` says a passage a second and a third time."""
+    if cut.fence is not None or cut.is_json:
+        return False
+    old = cut.text[-3 * _LONGEST :]
+    text = old + rest
+    following = script.sentence_break(text, len(old) - 1)
+    if not following or following.end() > len(old) + _LONGEST:
+        return False
+    start = following.end()
+    again = text[start:]
+    earlier = text.rfind(again[:_PROBE], max(0, start - _LONGEST), start)
+    if earlier < 0:
+        return False
+    if len(again) < _PROBE:
+        return not ended
+    passage = text[earlier:start]
+    # If the first model had said those words twice, it may well have been asked to.
+    if not _is_passage(passage) or old.count(again[:_PROBE]) > 1:
+        return False
+    twice = (2 * passage).rstrip()
+    if again.startswith(twice) or (at_limit and twice.startswith(again) and len(again) > len(passage)):
+        raise SeamError("the continuation goes round in a loop")
+    return not ended and twice.startswith(again)
+
+
+def _is_passage(text: str) -> bool:
+    """More than a line and less than a stanza, since songs do say either of those three times over."""
+    if len(script.words(text)) < _FEWEST_WORDS or script.variety(text) < _LEAST_VARIETY:
+        return False
+    return len(script.sentence_starts(text.strip())) > 1 and "\n\n" not in text and all(map(is_prose, text.split("\n")))
