@@ -14,7 +14,7 @@ PACKAGE = Path(spliceway.__file__).parent
 ROOT = Path(__file__).parents[1]
 
 LAYERS = [
-    "errors wire",
+    "errors sockets wire",
     "config.base config.quirks config.schema config.settings config.target",
     "routing",
     "dialects facts",

@@ -19,12 +19,12 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from spliceway.server.headers import REQUEST_ID
+from spliceway.sockets import write_together
 
 BACKLOG = 4096
 CLIENT_KEEP_ALIVE = 120
 """Longer than that of SDKs and load balancers, so that it is never we who close a connection as it is reused."""
 MAX_HEAD = 1 << 16
-_COPY_BELOW = 1 << 16
 _TOO_LARGE = b"HTTP/1.1 431 Request Header Fields Too Large\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
 
 
@@ -40,10 +40,7 @@ class _JoiningTransport:
     def write(self, data: bytes) -> None:
         if head := self._head:
             self._head = b""
-            if len(data) < _COPY_BELOW:
-                self._transport.write(head + data)
-            else:
-                self._transport.writelines((head, data))
+            write_together(self._transport, head, data)
         elif data.startswith(b"HTTP/1.1 200 ") and REQUEST_ID in data:
             self._head = data
         else:

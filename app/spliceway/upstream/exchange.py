@@ -7,11 +7,11 @@ from typing import Self
 import httptools
 import httpx2 as httpx
 
+from spliceway.sockets import write_together
+
 MAX_HEAD = 1 << 18
 BUFFER = 1 << 17
 """With this many bytes waiting for our reader, the connection is no longer read, so the server has to wait too."""
-_JOIN_BELOW = 1 << 16
-"""A smaller body is copied to join its head, which saves a system call."""
 
 
 class Unanswered(httpx.RemoteProtocolError):
@@ -41,13 +41,9 @@ class Exchange(asyncio.Protocol, httpx.AsyncByteStream):
 
     def send(self, head: bytes, body: bytes) -> Awaitable[None]:
         """Ends with `status` or `error` set, even if the body has not left: a server can refuse it unread."""
-        transport, self._waiter = self._transport, self._loop.create_future()
-        transport.set_protocol(self)
-        if len(body) < _JOIN_BELOW:
-            transport.write(head + body)
-        else:
-            transport.write(head)
-            transport.write(body)
+        self._waiter = self._loop.create_future()
+        self._transport.set_protocol(self)
+        write_together(self._transport, head, body)
         return self._waiter
 
     def __aiter__(self) -> Self:
