@@ -27,18 +27,7 @@ class Race(Generic[T]):
 
     async def run(self) -> T | None:
         try:
-            try:
-                result = await self._lane()
-                while result is None and not self._settled and (running := [r for r in self._rivals if not r.done()]):
-                    await asyncio.wait(running)
-                self.result = result
-            except asyncio.CancelledError:
-                if not self._caller.claim():
-                    raise
-            finally:
-                self.settle()
-                if self._rivals:
-                    await asyncio.wait(self._rivals)
+            await self._until_settled()
             if isinstance(self.result, Exception):
                 raise self.result
             return self.result
@@ -50,6 +39,21 @@ class Race(Generic[T]):
             # Both refer back to the race's owner, and only the collector would free them.
             del self._lane
             self.result = None
+
+    async def _until_settled(self) -> None:
+        """Runs the caller's own lane, and returns when every lane has ended."""
+        try:
+            result = await self._lane()
+            while result is None and not self._settled and (running := [r for r in self._rivals if not r.done()]):
+                await asyncio.wait(running)
+            self.result = result
+        except asyncio.CancelledError:
+            if not self._caller.claim():
+                raise
+        finally:
+            self.settle()
+            if self._rivals:
+                await asyncio.wait(self._rivals)
 
     def add_lane(self) -> None:
         if not self._settled:

@@ -83,9 +83,7 @@ class UpstreamClient:
         url, headers, transport = self._address(call.url, *call.headers.items(), *target.headers.items())
         limits = {"timeout": {"connect": target.policy.timeout.connect}}
         request = httpx.Request("POST", url, headers=headers, stream=httpx.ByteStream(call.body), extensions=limits)
-        if type(transport) is not DirectTransport:
-            # Ours adds it for much less.
-            request.headers["content-length"] = str(len(call.body))
+        request.headers["content-length"] = str(len(call.body))
         if credential:
             await credential.sign(request)
         if call.bearer_from and (key := request.headers.pop(call.bearer_from, None)):

@@ -82,7 +82,7 @@ class DirectTransport(httpx.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         url, body = request.url, b"".join(cast("httpx.SyncByteStream", request.stream))
-        head, idle, extensions = _head(request, len(body)), self._idle[url.scheme, url.netloc], None
+        head, idle, extensions = _head(request), self._idle[url.scheme, url.netloc], None
         reused = _take(idle)
         while True:
             connection = reused or await self._connect(request, idle)
@@ -136,12 +136,9 @@ def _take(idle: _Idle) -> _Connection | None:
     return None
 
 
-def _head(request: httpx.Request, length: int) -> bytes:
-    """With a `content-length`, if the request has none."""
+def _head(request: httpx.Request) -> bytes:
     lines = [b"%b %b HTTP/1.1" % (request.method.encode(), request.url.raw_path), *map(b": ".join, request.headers.raw)]
     head = b"\r\n".join(lines)
     if not head.count(b"\n") == head.count(b"\r") == len(lines) - 1:
         raise httpx.LocalProtocolError("a header holds a line break")
-    if b"\ncontent-length:" in head.lower():
-        return head + b"\r\n\r\n"
-    return b"%b\r\ncontent-length: %d\r\n\r\n" % (head, length)
+    return head + b"\r\n\r\n"
