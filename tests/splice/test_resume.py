@@ -74,3 +74,20 @@ def test_the_instruction_carries_the_lifted_format(template):
     assert "JSON" not in instruction(None)
     assert "JSON" in instruction({})
     assert '{"required": ["a"]}' in instruction({"required": ["a"]})
+
+
+@pytest.mark.parametrize(
+    ("sent", "fence"),
+    [
+        ("Like this:\n\n```python\ndef area(r):\n    return", "```python"),
+        ("1. Run it:\n   ~~~sh\n   make all &&", "~~~sh"),
+        ("```{anchor}\nx <- c(1,", "```"),
+        ("```python\n" + "".join(f"x{n} = {n}\n" for n in range(200)) + "y =", None),
+        ("```python\nx = 1\n```\n\nThat sets", None),
+    ],
+    ids=["block", "in-a-list", "braces", "long-block", "closed"],
+)
+def test_a_block_that_is_to_be_written_again_has_its_fence_named(sent, fence):
+    asked = resume(sent, prefill=False)
+    assert (f"opening line {fence}," in asked.instruction) if fence else ("opening line" not in asked.instruction)
+    assert asked.instruction.endswith(asked.anchor) and asked.instruction.count(asked.anchor) == 1

@@ -96,11 +96,12 @@ def strays(call):
     ("at", "scripts", "last_words"),
     [
         (HALF, [closes, model(GERMAN, "restarts")], ["anz", "Wasser"]),
+        (HALF, [lambda call: call.answer(GERMAN[:HALF]), model(GERMAN, "restarts")], ["anz", "Wasser"]),
         (WHOLE, [closes, closes], ["anzieht", "Wasser"]),
         (WHOLE, [closes, strays, closes], ["anzieht", "Wasser", "anzieht"]),
         (HALF, [model(GERMAN)], ["anz"]),
     ],
-    ids=["half-a-word", "confirmed", "no-second-opinion", "no-doubt"],
+    ids=["half-a-word", "nothing-after-it", "confirmed", "no-second-opinion", "no-doubt"],
 )
 async def test_a_sentence_that_is_closed_on_the_cut_word_is_asked_for_without_it(chain, at, scripts, last_words):
     proxy = await chain(cut(at, answer=GERMAN), in_turn(*scripts))

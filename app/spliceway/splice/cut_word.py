@@ -27,12 +27,12 @@ def makes_a_heading(rest: str, anchor: str, cut: SentText) -> bool:
     return 0 < len(_new_last_word(cut)) <= _FIRST_TOKEN and "\n" in colon[0]
 
 
-def closes_the_sentence(rest: str, anchor: str, cut: SentText) -> bool:
-    """Whether `rest` ends the sentence on a word that may be half of one.
+def stops_at_it(rest: str, anchor: str, cut: SentText) -> bool:
+    """Whether `rest` ends the sentence, the line or the answer on a word that may be half of one.
 
     Most English words are one token, so a stream is seldom cut inside them. In other languages it often is.
     """
-    if not (cut.in_sentence and " " in anchor and re.match(rf" ?[{script.STOPS}:](?:\s|$)", rest)):
+    if not (cut.in_sentence and " " in anchor and re.match(rf" ?(?:[{script.STOPS}:](?:\s|$)|\n|$)", rest)):
         return False
     recent = cut.text[-400:]
     is_foreign = len(recent.split()) >= _FEWEST_WORDS and not _ENGLISH.search(recent)

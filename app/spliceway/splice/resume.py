@@ -14,6 +14,11 @@ _LINES = (
     "Your answer was cut off. Complete it. "
     "Start your reply with exactly this unfinished text, and write all that is missing:\n{anchor}"
 )
+# Unless the fence is named, a model takes it for part of the instruction. It then leaves it out, and never closes it.
+_BLOCK = (
+    "Your answer was cut off inside a code block. Write that block again in full, with its opening line {fence}, "
+    "and then the rest. Start your reply with exactly this text:\n{anchor}"
+)
 _REWORDED = (
     "Your last message stopped early. Write it out from the text below to its end. "
     "Start your reply with exactly this text:\n{anchor}"
@@ -68,10 +73,17 @@ def resume(
     if prefill and not briefing and _echo_would_show(cut.text.lstrip()):
         return Resume(cut.text, None, "")
     anchor = _longer(_anchor(cut), cut) if reworded else _anchor(cut)
-    wording = _REWORDED if reworded else template or (_PROSE if cut.in_prose and "\n" not in anchor else _LINES)
+    wording = _REWORDED if reworded else template or _wording(anchor, cut)
     given = anchor.rsplit(maxsplit=1)[0] if without_last_word and not reworded else anchor
     instruction = briefing + _format_rule(schema) + wording.replace("{anchor}", given)
     return Resume(cut.text + cut.gap, instruction, anchor, briefing, anchor[len(given) :], reworded)
+
+
+def _wording(anchor: str, cut: SentText) -> str:
+    if cut.fence is not None and len(anchor) >= len(block := cut.text[cut.fence :].lstrip()):
+        # A brace in a fence's line could be taken for the anchor's place.
+        return _BLOCK.replace("{fence}", re.split(r"[\r\n{]", block)[0])
+    return _PROSE if cut.in_prose and "\n" not in anchor else _LINES
 
 
 def _echo_would_show(text: str) -> bool:

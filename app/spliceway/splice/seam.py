@@ -11,13 +11,13 @@ from spliceway.splice.align import Aligner
 from spliceway.splice.resume import Resume
 from spliceway.splice.seam_error import SeamError
 from spliceway.splice.sent_text import SentText, open_fence, pair_surrogates
+from spliceway.splice.wholeness import clearly_unfinished
 
 __all__ = ["Seam", "SeamError"]
 
 _HOLD = 2000  # The most text to hold after the cut: white space, or a quotation that has not closed.
 _STUCK = "the continuation repeats the last words but does not go on from them"
 _HEADING = "the continuation makes a heading of the last words, though the last may be half a word"
-_HALF_WORD = "the continuation ends the sentence on what may be half a word"
 _WRAPPED = "the continuation is wrapped in quotes or a fence"
 
 
@@ -61,6 +61,8 @@ class Seam:
             if cut.fence is not None and not tool_call and open_fence(cut.text + cut.gap + rest) == cut.fence:
                 raise SeamError("the continuation stops inside a code block")
             return rest
+        if asked and not tool_call and not at_limit and clearly_unfinished(cut):
+            self._doubt_the_last_word("")
         if cut.half:
             raise SeamError("the continuation does not complete a split character")
         self.joined = True
@@ -143,13 +145,17 @@ class Seam:
             raise SeamError("the continuation talks about the interruption")
         if restart.starts_over(rest, cut) or restart.retells(rest, anchor, cut):
             raise SeamError("the continuation starts the answer again")
+        self._doubt_the_last_word(rest)
         if cues.breaks_off(rest, cut):
             raise SeamError(_STUCK)
         if not asked.left_out and cut_word.makes_a_heading(rest, anchor, cut):
             raise SeamError(_HEADING, refused=None if asked.reworded else "last_word")
-        # That is only a doubt, so it costs one more call and never the answer.
-        if not (asked.left_out or asked.reworded) and cut_word.closes_the_sentence(rest, anchor, cut):
-            raise SeamError(_HALF_WORD, refused="last_word")
+
+    def _doubt_the_last_word(self, rest: str) -> None:
+        """It is only a doubt, so the last way of asking is spared it: it can cost a call, but not the answer."""
+        asked = self._asked
+        if asked and not (asked.left_out or asked.reworded) and cut_word.stops_at_it(rest, asked.anchor, self._cut):
+            raise SeamError("the continuation stops at what may be half a word", refused="last_word")
 
     def _after_gap(self, rest: str) -> str:
         """Drop the white space that the client has already, which the model may have written differently."""
