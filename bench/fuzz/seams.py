@@ -24,9 +24,13 @@ def join(
             out.append(seam.feed(piece))
         rest = "".join(out) + seam.end(tool_call=False, at_limit=at_limit)
         return sent + (rest if schema is None else document.complete(sent, rest, schema))
-    except SeamError:
+    except SeamError as error:
         assert schema is not None or not any(out), "text was released before the seam was refused"
-        return None
+        if not error.refused:
+            return None
+        # Asked again without the last word, the model writes the same.
+        again = resume(sent, prefill=False, schema=schema, without_last_word=True)
+        return join(rng, sent, again, new, schema, at_limit=at_limit)
 
 
 def trial(rng: Random, scale: int) -> None:
