@@ -239,6 +239,18 @@ def test_a_new_message_after_a_prefill_is_refused_with_no_capital_to_show_it(sen
     assert answer(sent, new, prefill=True) is None
 
 
+@pytest.mark.parametrize("lead_in", [' sigue:\n\n"', " sigue: ", " sigue:\n", " sigue. «"])
+def test_a_short_answer_that_quotes_all_of_itself_is_refused(lead_in, prefill):
+    sent = "Muy bien. El pan es antiguo. Aquí"
+    assert answer(sent, f"{lead_in}{sent} sigue la receta, con harina, agua y sal.", prefill) is None
+
+
+def test_a_first_line_may_come_again_as_the_second(prefill):
+    whole = f"{SHOUT * 2}We are home by dawn."
+    for at in range(1, len(SHOUT)):
+        assert answer(whole[:at], whole[at:], prefill) == whole, whole[:at]
+
+
 def test_a_loop_is_refused_wherever_the_cut_falls_in_the_last_line_before_it(prefill):
     whole = f"Cast off.\n{COUPLET * 4}"
     for at in range(whole.index("gulls"), whole.index("mast.") + len("mast.\n") + 1):

@@ -11,6 +11,8 @@ from spliceway.splice.sent_text import SentText, is_running
 _CLAUSE = rf"[^{script.STOPS}\n]{{0,100}}"
 _BREAK = re.compile(rf"(?:({_CLAUSE}[:：])[ \t]*|[ \t]*)\n\s*")
 _STOP = re.compile(rf"(?:[{script.STOPS}]\s+|[。！？])(?=\S)")
+_LEAD_IN = re.compile(rf"[^{script.STOPS}\n:：]{{0,100}}(?:[:：]\s*|[{script.STOPS}] +)[\"“«„「]?")
+_SHORT_ANSWER = 300
 _SAME_START = 24
 _WORDS = 12
 
@@ -57,6 +59,21 @@ def retells(rest: str, anchor: str, cut: SentText) -> bool:
     head, found, _ = cut.text.lstrip()[: 4 * _SAME_START].partition(rest[: 2 * _SAME_START])
     retold = bool(found) and len(rest) >= 2 * _SAME_START and set(anchor.split()) < set(head.split())
     return retold and script.may_open_sentence(anchor[0]) and _would_show(cut)
+
+
+def quotes_itself(rest: str, cut: SentText, *, ended: bool) -> bool | None:
+    """Whether `rest` ends the cut sentence and then gives all that was sent again. None if it is too early to say.
+
+    A verse may do that on a line of its own, but not within a line or after a colon.
+    """
+    old, found = cut.text.lstrip(), _LEAD_IN.match(rest)
+    if not (found and cut.in_prose and _SAME_START <= len(old) <= _SHORT_ANSWER and script.variety(old) >= 14):
+        return False
+    if not script.sentence_break(old, 0):
+        # Two sentences may well begin alike.
+        return False
+    again = rest[found.end() :]
+    return again.startswith(old) or (None if not ended and old.startswith(again) else False)
 
 
 def _announced(found: re.Match[str], cut: SentText) -> bool:

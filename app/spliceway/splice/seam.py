@@ -18,6 +18,7 @@ __all__ = ["Seam", "SeamError"]
 _HOLD = 2000  # The most text to hold after the cut: white space, or a quotation that has not closed.
 _STUCK = "the continuation repeats the last words but does not go on from them"
 _HEADING = "the continuation makes a heading of the last words, though the last may be half a word"
+_RESTART = "the continuation starts the answer again"
 _WRAPPED = "the continuation is wrapped in quotes or a fence"
 
 
@@ -131,7 +132,11 @@ class Seam:
         if self._at_limit:
             rest = repeats.without_last_repeat(rest, cut)
         mended = tables.without_second_header(rest, cut, ended=ended)
-        return mended and repeats.without_repeats(mended, cut, ended=ended)
+        if not (mended := mended and repeats.without_repeats(mended, cut, ended=ended)):
+            return mended
+        if quoted := restart.quotes_itself(mended, cut, ended=ended):
+            raise SeamError(_RESTART)
+        return None if quoted is None else mended
 
     def _check(self, rest: str, asked: Resume) -> None:
         """Refuse what a model does only in reply to an instruction."""
@@ -144,7 +149,7 @@ class Seam:
         if cues.interjects(rest) or cues.quotes_instruction(rest, before, cut):
             raise SeamError("the continuation talks about the interruption")
         if restart.starts_over(rest, cut) or restart.retells(rest, anchor, cut):
-            raise SeamError("the continuation starts the answer again")
+            raise SeamError(_RESTART)
         self._doubt_the_last_word(rest)
         if cues.breaks_off(rest, cut):
             raise SeamError(_STUCK)
