@@ -257,6 +257,17 @@ def test_a_loop_is_refused_wherever_the_cut_falls_in_the_last_line_before_it(pre
         assert answer(whole[:at], whole[at:], prefill) is None, whole[:at]
 
 
+def test_one_line_six_times_is_a_loop(prefill):
+    assert answer(f"Cast off.\n{SHOUT[:15]}", SHOUT[15:] + SHOUT * 5 + "Home.", prefill) is None
+
+
+@pytest.mark.parametrize("fence", ["", "```markdown\n"])
+def test_rows_that_a_blank_line_parts_from_their_header_are_refused(fence):
+    sent, end = fence + HEADER.rstrip(), "\n```" * bool(fence)
+    assert answer(sent, f"\n\nWren | 15 cm |\nHeron | 180 cm |{end}", prefill=False) is None
+    assert answer(sent, f"{end}\n\nFill it in.", prefill=False) == f"{sent}{end}\n\nFill it in."
+
+
 def test_a_loop_that_the_first_model_began_may_go_on(prefill):
     whole = COUPLET * 6
     assert answer(COUPLET * 2 + COUPLET[:10], COUPLET[10:] + COUPLET * 3, prefill) == whole

@@ -1,4 +1,4 @@
-"""A model that passes the cut and then goes round and round: the same few lines or sentences, back to back.
+"""A model that passes the cut and then goes round and round: the same line or few lines, back to back.
 
 Each of them could be a refrain, so `repeats` lets them by. But a refrain has verses between its turns.
 """
@@ -11,11 +11,12 @@ from spliceway.splice.sent_text import SentText, is_prose
 
 _LONGEST = 300  # The longest passage that is looked for.
 _PROBE = 24
-_FEWEST_WORDS, _LEAST_VARIETY = 8, 14  # Anything less is a chant.
+_FEWEST_WORDS, _LEAST_VARIETY = 6, 14  # Anything less is a chant.
+_LINE_REPEATS, _PASSAGE_REPEATS = 5, 2  # So many make a loop. Songs do say one line four times.
 
 
 def unsettled(rest: str, cut: SentText, *, ended: bool, at_limit: bool) -> bool:
-    """Whether it is too early to say. Raises SeamError if `rest` says a passage a second and a third time."""
+    """Whether it is too early to say. Raises SeamError if `rest` says a passage over and over."""
     if cut.fence is not None or cut.is_json:
         return False
     old = cut.text[-3 * _LONGEST :]
@@ -34,14 +35,15 @@ def unsettled(rest: str, cut: SentText, *, ended: bool, at_limit: bool) -> bool:
     # If the first model had said those words twice, it may well have been asked to.
     if not _is_passage(passage) or old.count(again[:_PROBE]) > 1:
         return False
-    twice = (2 * passage).rstrip()
-    if again.startswith(twice) or (at_limit and twice.startswith(again) and len(again) > len(passage)):
+    is_one_line = len(script.sentence_starts(passage.strip())) == 1
+    loop = (passage * (_LINE_REPEATS if is_one_line else _PASSAGE_REPEATS)).rstrip()
+    broken_off = at_limit and loop.startswith(again) and len(again) > len(loop) - len(passage.rstrip())
+    if again.startswith(loop) or broken_off:
         raise SeamError("the continuation goes round in a loop")
-    return not ended and twice.startswith(again)
+    return not ended and loop.startswith(again)
 
 
 def _is_passage(text: str) -> bool:
-    """More than a line and less than a stanza, since songs do say either of those three times over."""
-    if len(script.words(text)) < _FEWEST_WORDS or script.variety(text) < _LEAST_VARIETY:
-        return False
-    return len(script.sentence_starts(text.strip())) > 1 and "\n\n" not in text and all(map(is_prose, text.split("\n")))
+    """Prose, and less than a stanza, since a song can end with its chorus three times over."""
+    is_varied = len(script.words(text)) >= _FEWEST_WORDS and script.variety(text) >= _LEAST_VARIETY
+    return is_varied and "\n\n" not in text and all(map(is_prose, text.split("\n")))

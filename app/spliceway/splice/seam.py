@@ -150,6 +150,8 @@ class Seam:
             raise SeamError("the continuation talks about the interruption")
         if restart.starts_over(rest, cut) or restart.retells(rest, anchor, cut):
             raise SeamError(_RESTART)
+        if tables.detaches_the_rows(rest[: cues.LOOK], cut):
+            raise SeamError("the continuation parts a table's rows from its header")
         self._doubt_the_last_word(rest)
         if cues.breaks_off(rest, cut):
             raise SeamError(_STUCK)

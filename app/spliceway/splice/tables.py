@@ -41,6 +41,11 @@ def without_second_header(rest: str, cut: SentText, *, ended: bool) -> str | Non
     return rest
 
 
+def detaches_the_rows(opening: str, cut: SentText) -> bool:
+    """Whether the new text puts a blank line between a header's rule and its rows, which ends the table there."""
+    return "|" in cut.line and _is_rule(cut.line) and bool(re.match(r"[ \t]*\n\s*\n[^\n]*\|", opening))
+
+
 def is_header(lead: str, cut: SentText) -> bool:
     """Whether `lead` is the header and rule of the cut table, which a model may give before the cut row."""
     rows = lead.strip("| \n").split("\n")
