@@ -227,3 +227,40 @@ def test_a_reply_that_steps_back_only_to_the_cut_word_or_line(sent, new, rest):
             "".join(map(seam.feed, new)) + seam.end(tool_call=False)
     else:
         assert ("".join(map(seam.feed, new)) + seam.end(tool_call=False)).startswith(rest)
+
+
+TABLE = "| Lake | Depth | Country |\n| --- | --- | --- |\n| Baikal | 1642 | Russia |\n"
+NEXT_ROW, NEXT_CODE = "\n| Malawi | 706 | Malawi |", "\n\nprint(total)\n```"
+
+
+@pytest.mark.parametrize(
+    ("sent", "rest"),
+    [
+        (TABLE + "| Crater | 59", NEXT_ROW),
+        (TABLE + "| Crater | 594 |", NEXT_ROW),
+        (TABLE + "| Crater | 594 | United Sta", NEXT_ROW),
+        ("```python\ntotal =", NEXT_CODE),
+        ("```python\ntotal = price +", NEXT_CODE),
+        ("```python\ntotal = basket.", NEXT_CODE),
+        ("```sh\nls -l | sort |", "\n```"),
+    ],
+)
+def test_a_row_or_a_statement_may_not_be_left_at_the_cut(sent, rest, step):
+    with pytest.raises(SeamError, match="leaves the cut line unfinished"):
+        join(sent, sent + rest, step=step)
+
+
+@pytest.mark.parametrize(
+    ("sent", "rest"),
+    [
+        (TABLE + "| Crater | 594 | United States |", NEXT_ROW),
+        (TABLE + "| Deep ones |\n| Very deep ones |", NEXT_ROW),
+        ("Lake | Depth\n--- | ---\nBaikal | 1642", "\nMalawi | 706"),
+        ("```js\nconst total =", "\n  price + tax;\n```"),
+        ("```python\ntotal = 0  # The basket is empty.", NEXT_CODE),
+        ('```python\n"""\nHere x = 1 means yes.', '\n\nAnd no is 0.\n"""\n```'),
+        ("```\n+---+\n| a |", "\n```"),
+    ],
+)
+def test_a_whole_row_or_statement_may_end_at_the_cut(sent, rest, step):
+    assert join(sent, sent + rest, step=step) == rest

@@ -7,7 +7,9 @@ resume       how to ask a model for the rest
 splice       which frames of the reply are new to the client, and what the whole answer then cost
 seam         where the new text joins the old. `sent_text` describes the old text's end, `align` finds it in
              the new, and `cues`, `restart` and `stutter` say when the new text is no continuation
+cut_word     half a word that is taken for a whole one. `cut_line` is the same for a row or a line of code
 repeats      an earlier sentence that is said again, unless `refrains` finds that it is on purpose
+loops        a line or a few, said over and over
 tables       a second header in a Markdown table
 script       words and sentences in any script
 document     whether a JSON document is whole, and fits its schema

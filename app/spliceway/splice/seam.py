@@ -6,7 +6,7 @@ after the cut, settles the white space between old and new, and releases them. d
 
 from __future__ import annotations
 
-from spliceway.splice import cues, cut_word, loops, repeats, restart, script, stutter, tables
+from spliceway.splice import cues, cut_line, cut_word, loops, repeats, restart, script, stutter, tables
 from spliceway.splice.align import Aligner
 from spliceway.splice.resume import Resume
 from spliceway.splice.seam_error import SeamError
@@ -152,6 +152,8 @@ class Seam:
             raise SeamError(_RESTART)
         if tables.detaches_the_rows(rest[: cues.LOOK], cut):
             raise SeamError("the continuation parts a table's rows from its header")
+        if cut_line.is_left_unfinished(rest[: cues.LOOK], cut):
+            raise SeamError("the continuation leaves the cut line unfinished")
         self._doubt_the_last_word(rest)
         if cues.breaks_off(rest, cut):
             raise SeamError(_STUCK)

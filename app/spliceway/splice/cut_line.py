@@ -1,0 +1,24 @@
+"""A model that takes half a table row, or half a line of code, for a whole one, and goes on with the next."""
+
+from __future__ import annotations
+
+import re
+
+from spliceway.splice.sent_text import SentText
+
+_LINE_BREAK = re.compile(r"[ \t]*\r?\n")
+_STATEMENT_BREAK = re.compile(r"[ \t]*\r?\n[ \t]*(?:\r?\n|```)")
+_NEEDS_MORE = re.compile(r"(?: (?:[=+|]|&&|\|\|)| [=|] .*\w\.)$")
+_REMARK = re.compile(r"#|//|-- |/\*|^\s*(?:[*|+]|[A-Z][a-z]* )")
+
+
+def is_left_unfinished(opening: str, cut: SentText) -> bool:
+    """`opening` is the start of the new text."""
+    if "\n" in cut.gap:
+        return False
+    if cut.table:
+        bars = cut.text.count("|", cut.text.rfind("\n"))
+        return bool(_LINE_BREAK.match(opening)) and all(bars < row.count("|") for row in cut.table)
+    # A statement can go on in the next line, but not after a blank one. A comment or a drawing can end in anything.
+    dangles = cut.fence is not None and _NEEDS_MORE.search(cut.line) and not _REMARK.search(cut.line)
+    return bool(dangles and _STATEMENT_BREAK.match(opening))
