@@ -115,6 +115,33 @@ async def test_a_fallbacks_list_of_parts_is_flattened(chain):
     assert (result.text, result.reasoning) == (TEXT, "Hm.")
 
 
+@every_api
+async def test_a_token_that_comes_as_a_json_value_is_text(chain, api):
+    async def parsed_tokens(call):
+        call.open()
+        for content, finish in [*((each, None) for each in ("Set ", 0, ", ", 2.5, " or ", False)), (".", "stop")]:
+            choice = {"index": 0, "delta": {"content": content}, "finish_reason": finish}
+            await call.send({"id": "a", "object": "chat.completion.chunk", "choices": [choice]})
+        call.end()
+
+    assert (await ask(await chain(parsed_tokens), api)).text == "Set 0, 2.5 or false."
+
+
+@every_api
+@pytest.mark.parametrize("document", [{"name": "Rye"}, [{"name": "Rye"}], ["rye", "spelt"], 7])
+async def test_a_fallbacks_document_that_comes_parsed_is_text(chain, api, document):
+    parsed = replies(lambda whole: whole["choices"][0]["message"].update(content=document), Answer(TEXT))
+    assert json.loads((await ask(await chain(status(503), parsed), api, stream=False)).text) == document
+
+
+@every_api
+@pytest.mark.parametrize("reason", ["content_filter", "length"])
+async def test_a_reply_with_a_reason_and_no_message_keeps_its_reason(chain, api, reason):
+    bare = replies(lambda whole: whole.update(choices=[{"index": 0, "finish_reason": reason}]))
+    result = await ask(await chain(bare, model(Answer(TEXT))), api, stream=False)
+    assert (result.text, result.finish) == ("", reason)
+
+
 @pytest.mark.parametrize(
     ("given", "usage"),
     [

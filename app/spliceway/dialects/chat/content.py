@@ -12,7 +12,8 @@ from spliceway.dialects.values import dicts
 
 class Delta(Struct, gc=False):
     role: str | None = None
-    content: str | list[wire.Json] | None = None
+    content: str | list[Any] | wire.Json | int | float | bool | None = None
+    """Cloudflare parses any text that is valid JSON, so the token `6` comes as a number."""
     reasoning_content: str | None = None
     reasoning: Any = None
     refusal: str | None = None
@@ -28,10 +29,17 @@ class Delta(Struct, gc=False):
 def texts(delta: Delta) -> tuple[str, str]:
     """The text and the reasoning."""
     reasoning = delta.reasoning_content or (delta.reasoning if isinstance(delta.reasoning, str) else "")
-    if not isinstance(delta.content, list):
-        return delta.content or "", reasoning
-    thoughts = [part.get("thinking") for part in delta.content]
-    return _joined(delta.content), reasoning + "".join(t if isinstance(t, str) else _joined(t or []) for t in thoughts)
+    content = delta.content
+    if content is None or isinstance(content, str):
+        return content or "", reasoning
+    if not isinstance(content, list) or not all(map(_is_part, content)):
+        return wire.dumps(content).decode(), reasoning
+    thoughts = [part.get("thinking") for part in content]
+    return _joined(content), reasoning + "".join(t if isinstance(t, str) else _joined(t or []) for t in thoughts)
+
+
+def _is_part(value: object) -> bool:
+    return isinstance(value, dict) and ("type" in value or "text" in value)
 
 
 def _joined(parts: object) -> str:

@@ -96,7 +96,9 @@ class ChatReader(Reader):
 
     def whole(self, body: bytes) -> list[Frame]:
         chunk = self._decode(body)
-        if not chunk.choices or not (chunk.choices[0].message or chunk.choices[0].delta):
+        first = chunk.choices[0] if chunk.choices else None
+        # Azure leaves the message out of an answer that it has filtered.
+        if not first or not (first.message or first.delta or first.finish_reason):
             if chunk.choices is None and not chunk.id:
                 raise reported(body)
             raise Fault.of(Kind.SERVER, "the reply has no message")
