@@ -39,8 +39,12 @@ UNDECIDED = [
     "Answer: 350 g",
     "x = knead(dough)",
     "里昂",
+    "The oven is hot enough for the first loaf now.\n\n*wipes the flour off both hands*",
 ]
-FINISHED = ["It is done.", "Ready?", 'She said "stop."', "```\nx\n```", "{}", '[{"a": 1}]', "做好了。", "Enjoy 🍞"]
+FINISHED = ["It is done.", "Ready?", 'She said "stop."', "```\nx\n```", "{}", '[{"a": 1}]', "做好了。", "یہ تیار ہے۔"]
+FINISHED += [
+    f"The loaf is ready to be sliced and shared. {emoji}" for emoji in ("🍞", "🇫🇷", "⭐", "⏰", "❤️", "1️⃣", "🆗")
+]
 
 
 @pytest.mark.parametrize("text", UNFINISHED + UNDECIDED + FINISHED, ids=ascii)

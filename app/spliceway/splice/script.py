@@ -8,6 +8,8 @@ import unicodedata
 COMMAS = ",，、،"
 COLONS = (":", "：")
 STOPS = ".!?؟۔।։።。！？"
+EMOJI = "\u203c\u2049\u20e3\u231a\u231b\u23e9-\u23fa\u2600-\u27bf\u2b50\u2b55\U0001f000-\U0001faff\U000e007f"
+"""For a character class. It has what can end one, flags and keycaps included."""
 
 _IDEOGRAPHS = "\u2e80-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # With the Japanese syllables.
 _RUN_ON = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese and Khmer put no space between words.

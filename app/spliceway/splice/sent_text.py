@@ -12,7 +12,7 @@ from spliceway.splice import script
 
 _TABLE_REACH = 20_000
 _FENCE = re.compile(r"\n[ \t]*(`{3,}|~{3,})([^\n]*)")
-_CLOSING = re.compile(r"(?:[.!?…。！？؟।\U0001f300-\U0001faff]|```|~~~)[\"'”’»)\]*_」』）\ufe0f]*$")
+_CLOSING = re.compile(rf"(?:[{script.STOPS}…{script.EMOJI}]|```|~~~)[\"'”’»)\]*_」』）\ufe0f]*$")
 # A stop that ends no answer: in a table row, or after a list number, an initial or an abbreviation.
 _FALSE_STOP = re.compile(r"^\s*\||^[\s#*]*\d+\.\**$|\b(?:[A-Z]|Mrs?|Ms|Dr|St|vs|e\.g|i\.e)\.$|\([^()]*\.$")
 _CODE_MARK = re.compile(r"[=|{}\[\]<>\\`\t]|\w\(|\w_\w|^ {2}|//|--|#")

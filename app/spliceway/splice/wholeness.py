@@ -2,18 +2,19 @@
 
 import re
 
+from spliceway.splice import script
 from spliceway.splice.sent_text import SentText
 
 _SENTENCE_WORDS = 7
 """A line of prose this long is a sentence, and needs a stop. A shorter one can be a name, a title or a label."""
 _SENTENCE_IDEOGRAPHS = 12
 
-_STOP = re.compile(r"[.!?…。！？؟।։።\U0001f300-\U0001faff\u2600-\u27bf][\"'”’»“)\]*_`」』）\ufe0f]*$")
+_STOP = re.compile(rf"[{script.STOPS}…{script.EMOJI}][\"'”’»“)\]*_`」』）\ufe0f]*$")
 # What can close a line in place of a stop: a reference mark, a link, a tag, a formula.
 _OTHER_CLOSE = re.compile(r"(?:[\])>】$]|https?://\S+|\S@\S+\.\w+|[#@]\w+|[\ue200-\ue2ff])[*_]*$")
 _EARLIER_STOP = re.compile(r"\w{3}[.!?؟।][\"”’)*]* +\S|[。！？].")
 _LEADS_ON = re.compile(r"(?:[,;:，、；：،؛(\[“«「（]|\w[-–—]| [–—&=+]|\S (?:the|an|and|or|but|because|whose|than))$")
-_NOT_A_SENTENCE = re.compile(r"\s*(?:[-*+•>] |\d+[.)] |#+ |\*\*[^*]+\*\*:?$|\W*[\w ]{1,24}:\W* \S.{0,40}$)")
+_NOT_A_SENTENCE = re.compile(r"\s*(?:[-*+•>] |\d+[.)] |#+ |(\*\*?)[^*]+\1:?$|\W*[\w ]{1,24}:\W* \S.{0,40}$)")
 _BARE_MARKER = re.compile(r"\s*(?:[-*•]|\d+\.|#+)")
 _IDEOGRAPH = re.compile("[\u2e80-\u9fff]")
 
