@@ -17,6 +17,7 @@ claude                          Claude's rules, in any API that reaches it
 needs, embeddings               what a request asks of its answer
 pins, tags, response_store      state that one provider holds, and how we know which
 emulation, stops                what we do for a target that cannot: forced tools, schemas, stop sequences
+gaps                            calls with no result, results with no call, and an empty last message
 turn_order, counting            late system messages, and an estimate of tokens
 conversation                    the key that keeps a conversation on one member of a pool
 search                          hosted web search

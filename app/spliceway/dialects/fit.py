@@ -5,6 +5,7 @@ Either way the upstream's dialect then adapts it to the target's quirks, so that
 """
 
 from spliceway.config.target import Chain, Target
+from spliceway.dialects import gaps
 from spliceway.dialects.draft import Draft
 from spliceway.dialects.registry import DIALECTS
 from spliceway.dialects.request import Request, Rest, UpstreamRequest
@@ -50,7 +51,7 @@ def _write(draft: Draft) -> UpstreamRequest:
     dialect, bare = draft.dialect, False
     draft.request.dialect.check_state(draft)
     if draft.translated:
-        prompt = draft.usable_prompt()
+        prompt = gaps.filled(draft.usable_prompt())
         draft.notes += [note for note in prompt.notes if note not in draft.notes]
         draft.fields = dialect.build(prompt, draft)
         bare = prompt.effort in (None, "none") and not prompt.summary and prompt.format is None

@@ -142,9 +142,14 @@ class Prompt(Struct):
     """Why no other API can serve this request."""
     notes: list[str] = field(default_factory=list)
     """What the neutral form leaves out."""
+    last_speaker: Role | None = None
+    """The role of the last message. If that was empty, it is in no turn."""
+    unpaired: bool = False
+    """Some call has no result, or some result no call."""
 
     def add(self, role: Role, parts: list[Any]) -> None:
         """Neighbours with one role become one turn, as a model's reasoning, text and calls must."""
+        self.last_speaker = role
         if self.turns and self.turns[-1].role == role:
             self.turns[-1].parts += parts
         elif parts:
@@ -153,22 +158,28 @@ class Prompt(Struct):
     def pair_results(self) -> None:
         """Move each tool result to the turn after its call. Some APIs let other turns come between the two."""
         turns, callers, late = self.turns, dict[str, int](), dict[int, list[Part]]()
+        asked, answered = [], []
         for index, turn in enumerate(turns):
             strays = set()
             for part in turn.parts:
                 if type(part) is ToolCall:
                     callers[part.id] = index
-                elif type(part) is ToolResult and (caller := callers.get(part.id, index - 1)) != index - 1:
-                    late.setdefault(caller, []).append(part)
-                    strays.add(id(part))
+                    asked.append((index, part.id))
+                elif type(part) is ToolResult:
+                    answered.append((caller := callers.pop(part.id, index - 1), part.id))
+                    if caller != index - 1:
+                        late.setdefault(caller, []).append(part)
+                        strays.add(id(part))
             if strays:
                 turn.parts = [part for part in turn.parts if id(part) not in strays]
+        self.unpaired = asked != answered and sorted(asked) != sorted(answered)
         if late:
-            self.turns = []
+            ordered = Prompt()
             for index, turn in enumerate(turns):
-                self.add(turn.role, turn.parts)
+                ordered.add(turn.role, turn.parts)
                 if index in late:
-                    self.add("user", late[index])
+                    ordered.add("user", late[index])
+            self.turns = ordered.turns
 
     def note(self, text: str) -> None:
         if text not in self.notes:

@@ -19,7 +19,6 @@ from spliceway.dialects.values import present
 from spliceway.wire import Json
 
 _TURNS = Outline("messages", WHOLE)
-_NO_RESULT = "The call has no result."
 
 
 def model_in_url(model: str, safe: str = "") -> str:
@@ -32,7 +31,8 @@ def model_in_url(model: str, safe: str = "") -> str:
 def conversation(prompt: Prompt, draft: Draft, instructions: list[str], ids: CallIds) -> tuple[list[Text], list[Turn]]:
     """The system prompt, ending in our `instructions`, and turns that alternate from the user's.
 
-    No text is blank, and a turn that follows calls starts with their results, in the same order.
+    No text is blank, and a turn that follows calls starts with their results, in the same order. That relies on
+    `gaps.filled`, which `prompt` has been through.
     """
     system: list[Text] = []
     talk = Prompt()
@@ -51,13 +51,11 @@ def conversation(prompt: Prompt, draft: Draft, instructions: list[str], ids: Cal
     turns = talk.turns
     if not turns or turns[0].role != "user":
         turns.insert(0, Turn("user", [Text(NUDGE)]))
-    if any(type(part) is ToolCall for part in turns[-1].parts):
-        turns.append(Turn("user", []))
     if system and "system" in draft.without:
         turns[0].parts.insert(0, _as_users_words(system))
         draft.note("sent the system prompt as the user's")
         system = []
-    _pair(turns, ids, draft)
+    _pair(turns, ids)
     return system, turns
 
 
@@ -65,7 +63,7 @@ def _as_users_words(texts: list[Text]) -> Text:
     return Text(turn_order.as_users_words(text_of(texts)), texts[-1].cache)
 
 
-def _pair(turns: list[Turn], ids: CallIds, draft: Draft) -> None:
+def _pair(turns: list[Turn], ids: CallIds) -> None:
     """The parts belong to the request, so one that gets a new id is copied."""
     calls: list[str] = []
     for turn in turns:
@@ -77,24 +75,15 @@ def _pair(turns: list[Turn], ids: CallIds, draft: Draft) -> None:
                     calls.append(ids.call(part.id))
                     turn.parts[place] = part if calls[-1] == part.id else structs.replace(part, id=calls[-1])
             continue
-        results: dict[str, ToolResult | None] = dict.fromkeys(calls)
+        results: dict[str, Part] = {}
         others: list[Part] = []
         for part in turn.parts:
-            if type(part) is not ToolResult:
-                others.append(part)
-            elif (id := ids.result(part.id)) in results and not results[id]:
+            if type(part) is ToolResult:
+                id = ids.result(part.id)
                 results[id] = part if id == part.id else structs.replace(part, id=id)
             else:
-                others += in_words(part)
-                draft.note("sent a tool result that has no call as the user's words")
-        if not all(results.values()):
-            draft.note("added a result for a tool call that has none")
-        turn.parts = [result or ToolResult(id, [Text(_NO_RESULT)], True) for id, result in results.items()] + others
-
-
-def in_words(result: ToolResult) -> list[Text | Media]:
-    said = f"The tool {'failed' if result.error else 'returned'}: {text_of(result.parts)}"
-    return [Text(said, result.cache), *(part for part in result.parts if type(part) is Media)]
+                others.append(part)
+        turn.parts = [results[id] for id in calls] + others
 
 
 def check_media(part: Media, draft: Draft) -> None:

@@ -1,5 +1,6 @@
 """Make a chat history that one vendor wrote acceptable to another. Each rule runs only for a target that needs it."""
 
+from collections import Counter
 from functools import cache
 from typing import Any, TypedDict
 
@@ -39,6 +40,19 @@ def _outline(refused: tuple[str, ...]) -> Outline:
 def history_of(draft: Draft) -> History:
     # Only a full look shows the keys that a vendor has made up.
     return draft.history(_EVERYTHING if draft.other_vendor else _outline(tuple(draft.quirks.refuses_in_messages)))
+
+
+def has_unpaired_calls(history: History) -> bool:
+    """Whether any message's calls are not followed at once by exactly their results."""
+    waiting = Counter[str]()
+    for message in history.turns:
+        if message.get("role") == "tool":
+            waiting[str(message.get("tool_call_id"))] -= 1
+        elif any(waiting.values()):
+            return True
+        elif "tool_calls" in message:
+            waiting = Counter(str(call.get("id")) for call in dicts(message["tool_calls"]))
+    return any(waiting.values())
 
 
 def fit_history(draft: Draft) -> None:

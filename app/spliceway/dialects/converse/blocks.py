@@ -2,7 +2,7 @@
 
 import re
 
-from spliceway.dialects import translation
+from spliceway.dialects import gaps, translation
 from spliceway.dialects.converse import models
 from spliceway.dialects.draft import Draft, unfit
 from spliceway.dialects.frames import Seal
@@ -71,7 +71,7 @@ class Blocks:
         if not self._has_tools:
             self._draft.note("told earlier tool calls in words")
             if isinstance(part, ToolResult):
-                return [block for each in translation.in_words(part) for block in self._blocks(each, role)]
+                return [block for each in gaps.in_words(part) for block in self._blocks(each, role)]
             return [marked({"text": f"I called the tool {part.name} with {arguments_text(part)}"}, part.cache)]
         return [marked(self._call(part), part.cache)] if isinstance(part, ToolCall) else self._result(part)
 

@@ -120,7 +120,7 @@ def parse(request: Request) -> Prompt:
     items = read(request, "input", _INPUT) or []
     for item in [_Item(role="user", content=items)] if isinstance(items, str) else items:
         _add_item(prompt, item)
-    if not prompt.turns and not prompt.obstacles:
+    if not prompt.turns and prompt.last_speaker != "user" and not prompt.obstacles:
         invalid("input", "it must hold at least one message")
     _choose(prompt, request.get("tool_choice"))
     prompt.parallel = read(request, "parallel_tool_calls", FLAG)
