@@ -97,6 +97,45 @@ async def test_blank_fields_beside_the_answer_are_ignored(chain, api):
     assert (result.text, result.tools) == (TEXT, [SAVE])
 
 
+def fill(value, blanks):
+    """Give every object in an event each of these fields that it has no use for."""
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        fill(inner, blanks)
+    if isinstance(value, dict) and "path" not in value and value:
+        value.update({name: blank for name, blank in blanks.items() if value.get(name) is None})
+
+
+UNUSED = {
+    "chat": {"usage": [], "message": [], "x_groq": "", "refusal": None},
+    "anthropic": dict.fromkeys(("text", "thinking", "signature", "partial_json", "index", "message")),
+    "responses": {"summary_index": None, "item_id": None, "part": [], "annotation": []},
+}
+
+
+@every_api
+@pytest.mark.parametrize("upstream_api", UNUSED)
+async def test_unused_fields_may_hold_a_blank_of_any_type(chain, api, upstream_api):
+    script = streams(lambda events, call: fill(events, UNUSED[upstream_api]))
+    result = await ask(await chain(script, apis=upstream_api), api, tools=TOOLS[api])
+    assert (result.text, result.reasoning, result.tools) == (TEXT, "Hm.", [SAVE])
+
+
+@every_api
+async def test_an_empty_list_of_calls_may_be_written_as_an_object(chain, api):
+    script = streams(lambda events, call: fill(events, {"tool_calls": {}}), Answer(TEXT))
+    assert (await ask(await chain(script), api)).text == TEXT
+
+
+async def test_a_whole_message_may_have_a_null_where_an_event_has_its_message(chain):
+    proxy = await chain(status(503), replies(lambda whole: whole.update(message=None)), apis="anthropic")
+    assert (await ask(proxy, "anthropic", stream=False, tools=TOOLS["anthropic"])).text == TEXT
+
+
+async def test_token_counts_may_be_floats(chain):
+    script = replies(lambda whole: whole.update(usage={"prompt_tokens": 12.0, "completion_tokens": 5.0}), Answer(TEXT))
+    assert (await ask(await chain(script), "anthropic", stream=False)).usage == (12, 5)
+
+
 @every_api
 async def test_content_inside_message_start_is_read(chain, api):
     async def at_once(call):

@@ -144,6 +144,8 @@ def mappings(value: object) -> list[Json]:
 
 
 def count(numbers: object, name: str) -> int:
-    """A token count, which upstreams leave out or send as null."""
+    """A token count, which upstreams leave out, send as null, or write as `12.0`."""
     value = numbers.get(name) if isinstance(numbers, dict) else None
-    return value if isinstance(value, int) else 0
+    if isinstance(value, int):
+        return value
+    return int(value) if isinstance(value, float) and value.is_integer() else 0

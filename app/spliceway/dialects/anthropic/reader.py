@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from spliceway import wire
 from spliceway.config.target import Target
+from spliceway.dialects import blanks
 from spliceway.dialects.finish import read_finish
 from spliceway.dialects.frames import (
     BUSY,
@@ -85,7 +86,7 @@ class AnthropicReader(Reader):
             raise reported(data)
         if data == b"[DONE]":
             return None
-        event = wire.decode(data, _EVENT)
+        event = blanks.decode(data, _EVENT)
         delta = event.delta
         if event.type == "content_block_delta" and delta:
             if delta.text or delta.thinking:

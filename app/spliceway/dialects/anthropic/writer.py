@@ -22,7 +22,7 @@ from spliceway.dialects.frames import (
 from spliceway.dialects.needs import prompt_tokens
 from spliceway.dialects.request import Request
 from spliceway.dialects.response_store import ResponseStore
-from spliceway.dialects.values import dicts
+from spliceway.dialects.values import dicts, dig
 from spliceway.dialects.writer import Source, Translator, full_arguments
 from spliceway.routing.failure import ApiError
 
@@ -147,9 +147,8 @@ class AnthropicWriter(Translator):
         if all(value == marked for value, marked in marks.items()):
             return data
         body = wire.reread(data)
-        for holder in dicts(
-            [body.get("delta"), body.get("content_block"), *dicts(body.get("message", body).get("content"))]
-        ):
+        blocks = dicts(dig(body, "message", "content") or body.get("content"))
+        for holder in dicts([body.get("delta"), body.get("content_block"), *blocks]):
             field = "data" if holder.get("type") == "redacted_thinking" else "signature"
             if isinstance(value := holder.get(field), str):
                 holder[field] = marks.get(value, value)

@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 
 from spliceway import wire
 from spliceway.config.target import Target
+from spliceway.dialects import blanks
 from spliceway.dialects.chat import content
 from spliceway.dialects.chat.calls import Assembler
 from spliceway.dialects.chat.content import Delta, filled
@@ -127,7 +128,7 @@ class ChatReader(Reader):
         except msgspec.DecodeError:
             if data.startswith(b"["):
                 raise reported(data) from None
-            chunk = wire.decode(data, _CHUNK)
+            chunk = blanks.decode(data, _CHUNK)
         if chunk.error:
             raise reported(data)
         return chunk

@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 
 from spliceway import wire
 from spliceway.config.target import Target
+from spliceway.dialects import blanks
 from spliceway.dialects.converse.eventstream import DAMAGED, EventStream, error_body
 from spliceway.dialects.finish import read_finish
 from spliceway.dialects.frames import (
@@ -102,18 +103,18 @@ class ConverseReader(Reader):
 
     def read(self, name: bytes, data: bytes) -> Frame | None:
         if name == b"contentBlockDelta":
-            step = wire.decode(data, _STEP)
+            step = blanks.decode(data, _STEP)
             if step.delta and (text := step.delta.text):
                 self._block_length += len(text)
                 return Frame(LIVE, text=text)
             return self._delta(step.content_block_index, step.delta or _Block())
         if name == b"contentBlockStart":
-            step = wire.decode(data, _STEP)
+            step = blanks.decode(data, _STEP)
             return self._start(step.content_block_index, step.start or _Block())
         if name == b"contentBlockStop":
-            return self._stop(wire.decode(data, _STEP).content_block_index)
+            return self._stop(blanks.decode(data, _STEP).content_block_index)
         if name in (b"messageStop", b"metadata"):
-            self._end(wire.decode(data, _REPLY), stops=name == b"messageStop")
+            self._end(blanks.decode(data, _REPLY), stops=name == b"messageStop")
             # The usage comes after the stop reason.
             self.done = self.finish is not None and self.usage is not None
             return Frame(BUSY)
@@ -124,7 +125,7 @@ class ConverseReader(Reader):
         return Frame(IDLE)
 
     def whole(self, body: bytes) -> list[Frame]:
-        if body.startswith(b"[") or (reply := wire.decode(body, _REPLY)).output is None:
+        if body.startswith(b"[") or (reply := blanks.decode(body, _REPLY)).output is None:
             raise reported(body)
         frames = []
         for index, block in enumerate(reply.output.message.content):

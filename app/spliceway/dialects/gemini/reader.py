@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from spliceway import wire
 from spliceway.config.target import Target
+from spliceway.dialects import blanks
 from spliceway.dialects.finish import read_finish
 from spliceway.dialects.frames import (
     BUSY,
@@ -97,12 +98,12 @@ class GeminiReader(Reader):
             if data == b"[DONE]":
                 return None
             raise reported(data)
-        frames = self._frames(wire.decode(data, _REPLY), data)
+        frames = self._frames(blanks.decode(data, _REPLY), data)
         return frames[0] if len(frames) == 1 else merged(frames)
 
     def whole(self, body: bytes) -> list[Frame]:
         """A list is a stream from a server that was not asked for events, or an error."""
-        replies = wire.decode(body, _REPLIES) if body.startswith(b"[") else [wire.decode(body, _REPLY)]
+        replies = blanks.decode(body, _REPLIES) if body.startswith(b"[") else [blanks.decode(body, _REPLY)]
         if not any(reply.candidates or reply.prompt_feedback or reply.usage_metadata for reply in replies):
             raise reported(body)
         frames = [frame for reply in replies for frame in self._frames(reply, body)]

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from spliceway import wire
 from spliceway.config.target import Target
+from spliceway.dialects import blanks
 from spliceway.dialects.finish import read_finish
 from spliceway.dialects.frames import (
     BUSY,
@@ -77,7 +78,7 @@ class ResponsesReader(Reader):
             return None
         if name == b"error":
             raise reported(data)
-        event = wire.decode(data, _EVENT)
+        event = blanks.decode(data, _EVENT)
         if event.type == "response.output_text.delta":
             self._spoken.update((event.item_id, event.output_index))
             self._part_length += len(text := string(event.delta))
