@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from testkit.answer import APIS, TEXT, Answer
+from testkit.answer import APIS, TEXT, Answer, Tool
 from testkit.formats import OFFERS_MAIL
 from testkit.scripts import cut, fail, model, status
 from tests.support.clients import ask, ask_in_vain
@@ -42,6 +42,55 @@ async def test_a_cut_while_the_call_runs_is_an_error(chain, api, client):
     proxy = await chain(cut_at("send_mail"), model(), apis=api, retry={"max_retries": 2})
     assert "must not run twice" in (await ask_in_vain(proxy, client)).problem["message"]
     assert proxy.counts == [1, 0]
+
+
+def searches_as_a_function(count=None):
+    """The provider's own search opens as a finished function call, and closes as results. Sends `count` events."""
+
+    async def script(call):
+        created, *events = json.loads(json.dumps(list(call.format.events(Answer(TEXT)))))
+        opened = {"type": "function_call", "id": "fc", "call_id": "c", "name": "find", "arguments": "{}"}
+        results = {"type": "search_results", "results": [{"url": "https://tides.example"}]}
+        for event in events:
+            event.update({"output_index": 1} if "output_index" in event else {})
+        events[-1]["response"]["output"].insert(0, results)
+        search = [
+            {"type": "response.output_item.added", "output_index": 0, "item": opened | {"status": "completed"}},
+            {"type": "response.output_item.done", "output_index": 0, "item": results},
+        ]
+        call.open()
+        await call.send(created, *search, *events[:count])
+        await fail(call, "eof") if count else call.end()
+
+    return script
+
+
+@pytest.mark.parametrize("api", ["chat", "anthropic"])
+async def test_a_search_that_is_announced_as_a_function_is_no_call_for_the_client(chain, api):
+    result = await ask(await chain(searches_as_a_function(), apis="responses"), api)
+    assert (result.text, result.tools, result.finish) == (TEXT, [], "stop")
+
+
+async def test_the_text_after_such_a_search_streams_and_is_continued_with_its_results(chain):
+    proxy = await chain(searches_as_a_function(8), model(), apis=["responses", "chat"])
+    assert (await ask(proxy)).text == TEXT
+    (_, partial), (_, told) = proxy.calls[1][0].turns[-2:]
+    assert TEXT.startswith(partial) and "tides.example" in told
+
+
+@pytest.mark.parametrize("deltas", [True, False])
+async def test_a_call_to_a_tool_that_was_not_offered_still_reaches_the_client(chain, deltas):
+    answer = Answer(tools=(Tool.of("made_up", n=1),))
+
+    async def script(call):
+        events = json.loads(json.dumps(list(call.format.events(answer))))
+        for event in events:
+            event.get("item", {}).update(status="completed")
+        call.open()
+        await call.send(*(event for event in events if deltas or "delta" not in event))
+        call.end()
+
+    assert (await ask(await chain(script, apis="responses"))).tools == list(answer.tools)
 
 
 @pytest.mark.parametrize("api", OFFERS_MAIL)

@@ -37,6 +37,7 @@ _ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
 _HOSTED_EVENTS = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_")
 _HOSTED_ITEM = re.compile(
     r"(web|file|x)_search_call|code_interpreter_call|image_generation_call|mcp_(call|list_tools)|shell_call_output|compaction"
+    r"|\w+_results?|sandbox_\w+|share_file|skill_loaded"  # Perplexity's.
 )
 _TEXT_DELTAS = {
     f"{name}.delta"
@@ -63,6 +64,8 @@ class ResponsesReader(Reader):
         self._part_length = 0
         self._annotated = False
         """The open message's citations have come as events of their own."""
+        self._doubtful: wire.Json | None = None
+        """A function call that the provider may be running itself. Its item's next event will tell."""
 
     @cached_property
     def _open_calls(self) -> dict[object, Call]:
@@ -133,6 +136,10 @@ class ResponsesReader(Reader):
                 self._spoken.update((event.item_id, event.output_index))
                 return Frame(HELD, parts=[Refusal(delta)]) if type == "refusal.delta" else Frame(LIVE, reasoning=delta)
             case "function_call_arguments.delta" | "custom_tool_call_input.delta" if delta:
+                if (item := self._doubtful) and item.get("id") == event.item_id:
+                    self._doubtful, call = None, self._call(item, event.output_index)
+                    call.fragments.append(delta)
+                    return Frame(HELD, parts=[Fragment(call, delta, first=True)])
                 if not self.calls:
                     raise ValueError("arguments for a call that never began")
                 call = self._open_calls.get(event.item_id) or self._open_calls.get(event.output_index) or self.calls[-1]
@@ -160,6 +167,10 @@ class ResponsesReader(Reader):
     def _added(self, item: wire.Json, index: int | None) -> Frame:
         self._items += 1
         kind = str(item.get("type"))
+        if kind == "function_call" and item.get("status") == "completed" and not self._is_offered(item.get("name")):
+            # Perplexity announces its own search so, and then closes the item as the search's results.
+            self._doubtful = item
+            return Frame(BUSY)
         if kind in _ARGUMENTS:
             return Frame(HELD, parts=[Fragment(self._call(item, index), "", first=True)])
         if kind in ("message", "reasoning"):
@@ -168,6 +179,9 @@ class ResponsesReader(Reader):
         return (
             Frame(LIVE) if self._ran_there(item, index, finished=False) else Frame(HELD, parts=[Opaque(is_call=True)])
         )
+
+    def _is_offered(self, name: object) -> bool:
+        return wire.dumps(name) in bytes(wire.fields(self.call.body).get("tools", b""))
 
     def _ran_there(self, item: wire.Json, index: int | None, *, finished: bool) -> bool:
         """Whether the provider runs the item itself, which is then noted. Any other may be a call for the client."""
