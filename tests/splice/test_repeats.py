@@ -257,6 +257,23 @@ def test_a_loop_is_refused_wherever_the_cut_falls_in_the_last_line_before_it(pre
         assert answer(whole[:at], whole[at:], prefill) is None, whole[:at]
 
 
+CLAUSE = "because the tide had turned against the boats, and "
+
+
+@pytest.mark.parametrize("at", range(20, 75, 9))
+@pytest.mark.parametrize(("times", "joins"), [(1, True), (3, False)])
+def test_a_clause_three_times_in_the_cut_sentence_is_a_loop(prefill, at, times, joins):
+    whole = f"We stayed in port {CLAUSE * times}nobody minded. Then it rained."
+    assert answer(whole[:at], whole[at:], prefill) == (whole if joins else None)
+
+
+@pytest.mark.parametrize("space", [" ", "\u00a0", "\u202f"])
+def test_a_question_with_a_space_before_its_mark_is_dropped_when_it_comes_again(prefill, space):
+    question, told = f"Pourquoi les abeilles dansent-elles devant la ruche{space}?", "Elles montrent le chemin."
+    rest = f"{told[9:]} {question} La danse donne aussi la distance."
+    assert answer(f"{question} {told[:9]}", rest, prefill) == f"{question} {told} La danse donne aussi la distance."
+
+
 def test_one_line_six_times_is_a_loop(prefill):
     assert answer(f"Cast off.\n{SHOUT[:15]}", SHOUT[15:] + SHOUT * 5 + "Home.", prefill) is None
 

@@ -1,4 +1,4 @@
-"""A model that passes the cut and then goes round and round: the same line or few lines, back to back.
+"""A model that passes the cut and then goes round and round: the same clause, line or lines, back to back.
 
 Each of them could be a refrain, so `repeats` lets them by. But a refrain has verses between its turns.
 """
@@ -9,7 +9,10 @@ from spliceway.splice import script
 from spliceway.splice.seam_error import SeamError
 from spliceway.splice.sent_text import SentText, is_prose
 
+LOOP = "the continuation goes round in a loop"
+
 _LONGEST = 300  # The longest passage that is looked for.
+_SENTENCE = 400  # As much of the cut sentence as `repeats` waits for.
 _PROBE = 24
 _FEWEST_WORDS, _LEAST_VARIETY = 6, 14  # Anything less is a chant.
 _LINE_REPEATS, _PASSAGE_REPEATS = 5, 2  # So many make a loop. Songs do say one line four times.
@@ -39,8 +42,26 @@ def unsettled(rest: str, cut: SentText, *, ended: bool, at_limit: bool) -> bool:
     loop = (passage * (_LINE_REPEATS if is_one_line else _PASSAGE_REPEATS)).rstrip()
     broken_off = at_limit and loop.startswith(again) and len(again) > len(loop) - len(passage.rstrip())
     if again.startswith(loop) or broken_off:
-        raise SeamError("the continuation goes round in a loop")
+        raise SeamError(LOOP)
     return not ended and loop.startswith(again)
+
+
+def circles_in_the_sentence(rest: str, cut: SentText) -> bool:
+    """Whether the cut sentence says one clause twice in a row, and then begins it a third time."""
+    if not cut.in_prose or cut.is_json:
+        return False
+    old = cut.line[script.sentence_starts(cut.line)[-1] :]
+    text = old + rest[:_SENTENCE]
+    end = script.sentence_break(text, len(old) - 1)
+    text = text[: end.start() if end else None]
+    for start in range(0, len(text) - 3 * _PROBE, _PROBE // 4):
+        probe = text[start : start + _PROBE]
+        passage = text[start : max(start, text.find(probe, start + _PROBE))]
+        # Again, a repeat that the first model wrote may have been asked for.
+        is_new = start + 2 * len(passage) > len(old) and old.count(probe) < 2
+        if is_new and text.startswith(2 * passage + probe, start) and _is_passage(passage):
+            return True
+    return False
 
 
 def _is_passage(text: str) -> bool:

@@ -16,6 +16,7 @@ _SENTENCE = 400  # How long to wait for the end of a new sentence.
 _REPLAY = 1500  # The most text to hold while it repeats.
 _FEWEST_WORDS = 6  # A shorter sentence can come twice by chance.
 _OWN_START = 24  # With this much of a sentence sent, it was the first model that chose to repeat it.
+_END = script.STOPS + " \u00a0\u202f"  # French has a space before some stops.
 _AGAIN = "the continuation says an earlier sentence again"
 
 
@@ -70,7 +71,7 @@ def without_last_repeat(rest: str, cut: SentText) -> str:
     while (following := script.sentence_break(text, place)) and following.end() < len(old) + _SENTENCE:
         place = following.end()
         if len(script.words(text[place:])) >= _FEWEST_WORDS // 2 and (earlier := text.find(text[place:])) < place:
-            sentence = _sentence_at(text, earlier).rstrip(script.STOPS + " ")
+            sentence = _sentence_at(text, earlier).rstrip(_END)
             if sentence and not refrains.on_purpose(text, sentence, earlier, place):
                 return text[len(old) : following.start()]
     return rest
@@ -82,7 +83,7 @@ def _sentence_at(text: str, start: int) -> str:
 
 
 def _may_grow_into_a_repeat(text: str, start: int) -> bool:
-    so_far = text[start:].rstrip(script.STOPS + " ")
+    so_far = text[start:].rstrip(_END)
     if script.sentence_break(text, start) or len(so_far) > _REPLAY:
         return False
     return so_far in text[:start] or bool(re.fullmatch(r"\d+[.)]?|[-*+•]", so_far))
@@ -90,11 +91,11 @@ def _may_grow_into_a_repeat(text: str, start: int) -> bool:
 
 def _said_before(text: str, start: int) -> int | None:
     """Where the sentence at `start` was said before, unless there is a sign that it is meant to come again."""
-    sentence = _sentence_at(text, start).rstrip(script.STOPS + " ")
+    sentence = _sentence_at(text, start).rstrip(_END)
     if len(script.words(sentence)) < _FEWEST_WORDS or script.variety(sentence) < 10:
         return None
     earlier = text.find(sentence, 0, start)
-    if earlier < 0 or _sentence_at(text, earlier).rstrip(script.STOPS) != sentence:
+    if earlier < 0 or _sentence_at(text, earlier).rstrip(_END) != sentence:
         return None
     return None if refrains.on_purpose(text, sentence, earlier, start) else earlier
 

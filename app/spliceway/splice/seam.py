@@ -134,6 +134,8 @@ class Seam:
         mended = tables.without_second_header(rest, cut, ended=ended)
         if not (mended := mended and repeats.without_repeats(mended, cut, ended=ended)):
             return mended
+        if loops.circles_in_the_sentence(mended, cut):
+            raise SeamError(loops.LOOP)
         if quoted := restart.quotes_itself(mended, cut, ended=ended):
             raise SeamError(_RESTART)
         return None if quoted is None else mended
