@@ -154,23 +154,55 @@ async def test_a_fallbacks_list_of_parts_is_flattened(chain):
     assert (result.text, result.reasoning) == (TEXT, "Hm.")
 
 
-@every_api
-async def test_a_token_that_comes_as_a_json_value_is_text(chain, api):
-    async def parsed_tokens(call):
+CLOUDFLARE = "@cf/meta/llama"
+
+
+def with_content(content, model_name):
+    def change(whole):
+        whole["model"], whole["choices"][0]["message"]["content"] = model_name, content
+
+    return replies(change, Answer(TEXT))
+
+
+def tokens(model_name, *contents):
+    async def script(call):
         call.open()
-        for content, finish in [*((each, None) for each in ("Set ", 0, ", ", 2.5, " or ", False)), (".", "stop")]:
+        for content, finish in [*((each, None) for each in contents), (".", "stop")]:
             choice = {"index": 0, "delta": {"content": content}, "finish_reason": finish}
-            await call.send({"id": "a", "object": "chat.completion.chunk", "choices": [choice]})
+            await call.send({"id": "a", "object": "chat.completion.chunk", "model": model_name, "choices": [choice]})
         call.end()
 
-    assert (await ask(await chain(parsed_tokens), api)).text == "Set 0, 2.5 or false."
+    return script
 
 
 @every_api
-@pytest.mark.parametrize("document", [{"name": "Rye"}, [{"name": "Rye"}], ["rye", "spelt"], 7])
-async def test_a_fallbacks_document_that_comes_parsed_is_text(chain, api, document):
-    parsed = replies(lambda whole: whole["choices"][0]["message"].update(content=document), Answer(TEXT))
-    assert json.loads((await ask(await chain(status(503), parsed), api, stream=False)).text) == document
+async def test_a_token_that_cloudflare_has_parsed_is_text(chain, api):
+    script = tokens(CLOUDFLARE, "Set ", 0, ", ", 2.5, ", ", [], ", ", {}, " or ", False)
+    assert (await ask(await chain(script), api)).text == "Set 0, 2.5, [], {} or false."
+
+
+@every_api
+@pytest.mark.parametrize("document", [{"name": "Rye"}, [{"type": "rye"}], ["rye", "spelt"], 7])
+async def test_a_document_that_cloudflare_has_parsed_is_text(chain, api, document):
+    proxy = await chain(status(503), with_content(document, CLOUDFLARE))
+    assert json.loads((await ask(proxy, api, stream=False)).text) == document
+
+
+@every_api
+async def test_another_servers_blank_content_is_no_text(chain, api):
+    assert (await ask(await chain(tokens("other", {}, "Set", [], " sail")), api)).text == "Set sail."
+
+
+async def test_another_servers_zero_is_not_dropped_as_a_blank(chain):
+    proxy = await chain(tokens("other", "Set sail at 1", 0), model(Answer("Set sail at 10 sharp.")))
+    assert (await ask(proxy, "chat")).text == "Set sail at 10 sharp."
+
+
+@every_api
+@pytest.mark.parametrize("content", [False, 7, [7], {"a": 1}])
+async def test_another_servers_content_of_the_wrong_type_fails_over(chain, api, content):
+    proxy = await chain(with_content(content, "other"), model(Answer(TEXT)))
+    assert (await ask(proxy, api, stream=False)).text == TEXT
 
 
 @every_api

@@ -9,11 +9,13 @@ from spliceway.dialects.frames import Citation
 from spliceway.dialects.reader import mappings, string
 from spliceway.dialects.values import dicts
 
+_CLOUDFLARE_MODELS = ("@cf/", "@hf/")
+
 
 class Delta(Struct, gc=False):
     role: str | None = None
     content: str | list[Any] | wire.Json | int | float | bool | None = None
-    """Cloudflare parses any text that is valid JSON, so the token `6` comes as a number."""
+    """Once `as_parts` has seen it, it is a string, a list of parts or None."""
     reasoning_content: str | None = None
     reasoning: Any = None
     refusal: str | None = None
@@ -29,17 +31,28 @@ class Delta(Struct, gc=False):
 def texts(delta: Delta) -> tuple[str, str]:
     """The text and the reasoning."""
     reasoning = delta.reasoning_content or (delta.reasoning if isinstance(delta.reasoning, str) else "")
-    content = delta.content
-    if content is None or isinstance(content, str):
+    content: Any = delta.content
+    if not isinstance(content, list):
         return content or "", reasoning
-    if not isinstance(content, list) or not all(map(_is_part, content)):
-        return wire.dumps(content).decode(), reasoning
     thoughts = [part.get("thinking") for part in content]
     return _joined(content), reasoning + "".join(t if isinstance(t, str) else _joined(t or []) for t in thoughts)
 
 
-def _is_part(value: object) -> bool:
-    return isinstance(value, dict) and ("type" in value or "text" in value)
+def as_parts(content: object, model: str) -> list[wire.Json]:
+    """Content that is not a string. Raises ValueError if it is a value that this model cannot have meant as text.
+
+    Cloudflare parses any text that is valid JSON, so the token `6` comes as a number. From another server, `false`
+    or `{}` is not something that the model wrote.
+    """
+    if model.startswith(_CLOUDFLARE_MODELS) and not _has_text_part(content):
+        return [{"type": "text", "text": wire.dumps(content).decode()}]
+    if isinstance(content, int | float):
+        raise ValueError("expected text or a list of parts")
+    return mappings(content)
+
+
+def _has_text_part(content: object) -> bool:
+    return any(part.get("type") == "text" and "text" in part for part in dicts(content))
 
 
 def _joined(parts: object) -> str:

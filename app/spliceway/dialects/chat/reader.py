@@ -147,6 +147,9 @@ class ChatReader(Reader):
             self._sources = chunk
         frame = Frame(IDLE, data, chunk)
         for choice in chunk.choices or ():
+            for delta in (choice.delta, choice.message):
+                if delta and delta.content is not None and not isinstance(delta.content, str):
+                    delta.content = content.as_parts(delta.content, chunk.model or "")
             self._add(choice, frame)
         if self._sources and (self.finish or self.done):
             frame.parts = [*(frame.parts or ()), *self.unsent_citations()]

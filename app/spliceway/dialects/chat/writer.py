@@ -219,7 +219,8 @@ class ChatWriter(Translator):
             choice["finish_reason"] = None
         if several or index:
             return
-        if (delta.get("content") or "") != frame.text or (snapshot and frame.reasoning):
+        content = delta.get("content")
+        if ("" if content is None else content) != frame.text or (snapshot and frame.reasoning):
             _put_texts(delta, frame)
         if snapshot and (refusal := next((part for part in frame.parts or () if isinstance(part, Refusal)), None)):
             delta["refusal"] = refusal.text
