@@ -141,6 +141,23 @@ def test_a_prefill_joins_at_every_cut_whether_or_not_it_is_echoed(kind, echo):
         assert splice(sent, asked, new, rng) == units(TEXTS[kind]), sent
 
 
+@pytest.mark.parametrize(
+    "sent",
+    [
+        "```python\ndef move():\n        tide += step(0)\n        moon += step(3)\n        moon += step(2)",
+        "```python\ndef parse(lines):\n    rows = []\n    for line in li",
+        "1. **Mix** the flour and the water, and leave them in a warm place.\n2. **Rest** the dough fo",
+        "茶叶原产于中国西南部，已有数千年的历史。\n\n泡茶时水温很重要：绿茶宜用八十度的水",
+    ],
+)
+def test_a_step_back_after_a_prefill_is_not_doubled_though_it_starts_in_an_indent_or_a_word(sent):
+    rng, rest = random.Random(sent), "r a while, and then all is done.\n"
+    line = sent.rpartition("\n")[2]
+    # From the last line break on, it reads as a next line that begins like the cut one.
+    for start in set(range(len(sent) - len(line.lstrip()) + 1)) - {sent.rfind("\n")}:
+        assert splice(sent, resume(sent, prefill=True), sent[start:] + rest, rng) in (sent + rest, None), sent[start:]
+
+
 @pytest.mark.parametrize("kind", ["prose", "refrain", "russian"])
 def test_a_new_answer_after_an_ignored_prefill_is_refused(kind):
     rng = random.Random(kind)

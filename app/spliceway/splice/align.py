@@ -11,7 +11,9 @@ from spliceway.splice.sent_text import SentText
 
 _PREFACE = 300  # The most text that may come before the repeated words.
 _PROOF = 14  # A shorter overlap can be chance.
+_RUN = 4  # A line with no more different characters than this is a run.
 _LOST = "the continuation does not reach the cut"
+_UNPLACED = "the continuation repeats words that cannot be placed"
 
 
 class Aligner:
@@ -105,19 +107,19 @@ class Aligner:
         if end and old.endswith(new[:end]):
             if _steps_back(self._cut, end, introduced=False):
                 return new[end:]
-            # A refrain would come after white space, as these words did. Passed on, they would be glued and doubled.
-            if re.match(r"\s\S+\s", old[-end - 1 :]) and end < len(old):
-                raise SeamError("the continuation repeats words that cannot be placed")
-        if not ended and (len(new.lstrip()) < LOOK or self._may_replay(new)):
+            if not ended and len(new) <= end + max(0, new.find("\n", 0, end)):
+                return None
+            if not _may_come_twice(self._cut, end, new[end:]):
+                raise SeamError(_UNPLACED)
+        if not ended and (len(new.lstrip()) < LOOK or self._replays(new)):
             if len(new) > _PREFACE and not new.strip():
                 raise SeamError(_LOST)
             return None
+        if _starts_the_indented_line_again(new, self._cut):
+            raise SeamError(_UNPLACED)
         if cues.opens_a_turn(new[: 2 * LOOK], self._cut):
             raise SeamError("the model ignored the prefill")
         return new
-
-    def _may_replay(self, new: str) -> bool:
-        return (not new[0].isspace() or self._cut.text.startswith(new)) and self._replays(new)
 
     def _replays(self, text: str) -> bool:
         """Whether `text` is part of the old text. If so, `feed` follows it from there at no further cost."""
@@ -160,3 +162,25 @@ def _steps_back(cut: SentText, repeated: int, *, introduced: bool) -> bool:
         return False
     # With no space sent, saying the words a second time would glue two words together.
     return not cut.gap or (cut.in_sentence and cut.text[-1] != "," and words[0].islower())
+
+
+def _may_come_twice(cut: SentText, repeated: int, following: str) -> bool:
+    """Whether the last `repeated` characters may be meant to follow themselves, as a refrain or a line of code can.
+
+    They must then stand the second time as they stood the first. `following` is what comes after the second.
+    """
+    words, before = cut.text[-repeated:], cut.text[:-repeated]
+    line_before = before.rpartition("\n")[2]
+    if before[-1:].isspace() and re.match(r"\S+\s", words):
+        return False  # Two words would be glued together.
+    line_end, has_lines, _ = words.partition("\n")
+    if has_lines:
+        return f"{following}\n".startswith(f"{line_end}\n") or (bool(line_end) and line_before.endswith(cut.line))
+    return not words[0].isspace() or (bool(line_before.strip()) and not following[:1].isalnum())
+
+
+def _starts_the_indented_line_again(new: str, cut: SentText) -> bool:
+    """It falls short of the proof, which reaches into the line before. A run such as `=====` may well go on."""
+    line = cut.line.lstrip()
+    is_telling = line != cut.line and len(line) >= _PROOF // 2 and len(set(line)) > _RUN
+    return is_telling and new.lstrip(" \t").startswith(line)
