@@ -51,8 +51,7 @@ def _write(draft: Draft) -> UpstreamRequest:
     dialect, bare = draft.dialect, False
     draft.request.dialect.check_state(draft)
     if draft.translated:
-        prompt = gaps.filled(draft.usable_prompt())
-        draft.notes += [note for note in prompt.notes if note not in draft.notes]
+        prompt = gaps.filled_prompt(draft)
         draft.fields = dialect.build(prompt, draft)
         bare = prompt.effort in (None, "none") and not prompt.summary and prompt.format is None
     dialect.adapt(draft)

@@ -7,13 +7,21 @@ from collections import Counter
 
 from msgspec import structs
 
+from spliceway.dialects.draft import Draft
 from spliceway.dialects.prompt import Media, Part, Prompt, Text, ToolCall, ToolResult, Turn, text_of
 from spliceway.dialects.tail import NUDGE
 
 _NO_RESULT = "The call has no result."
 
 
-def filled(prompt: Prompt) -> Prompt:
+def filled_prompt(draft: Draft) -> Prompt:
+    """The neutral form to build a body from. The draft takes over its notes."""
+    prompt = _filled(draft.usable_prompt())
+    draft.notes += [note for note in prompt.notes if note not in draft.notes]
+    return prompt
+
+
+def _filled(prompt: Prompt) -> Prompt:
     """With one result for each call and one call for each result, and with words in the user's last message."""
     last_is_empty = prompt.last_speaker == "user" and not _ends_with_users_words(prompt)
     if not (prompt.unpaired or last_is_empty):

@@ -32,7 +32,7 @@ def conversation(prompt: Prompt, draft: Draft, instructions: list[str], ids: Cal
     """The system prompt, ending in our `instructions`, and turns that alternate from the user's.
 
     No text is blank, and a turn that follows calls starts with their results, in the same order. That relies on
-    `gaps.filled`, which `prompt` has been through.
+    `prompt` coming from `gaps.filled_prompt`.
     """
     system: list[Text] = []
     talk = Prompt()

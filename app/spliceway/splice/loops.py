@@ -50,7 +50,7 @@ def circles_in_the_sentence(rest: str, cut: SentText) -> bool:
     """Whether the cut sentence says one clause twice in a row, and then begins it a third time."""
     if not cut.in_prose or cut.is_json:
         return False
-    old = cut.line[script.sentence_starts(cut.line)[-1] :]
+    old = cut.sentence
     text = old + rest[:_SENTENCE]
     end = script.sentence_break(text, len(old) - 1)
     text = text[: end.start() if end else None]

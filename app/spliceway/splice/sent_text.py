@@ -63,6 +63,11 @@ class SentText:
         return self.text[-400:].rpartition("\n")[2]
 
     @cached_property
+    def sentence(self) -> str:
+        """The last sentence of `line`."""
+        return self.line[script.sentence_starts(self.line)[-1] :]
+
+    @cached_property
     def fence(self) -> int | None:
         return open_fence(self.text)
 

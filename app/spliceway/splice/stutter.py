@@ -28,8 +28,7 @@ def stutters(rest: str, anchor: str, cut: SentText) -> bool:
     words = rest.lstrip()
     space = rest[: len(rest) - len(words)]
     if "\n" in space:
-        sentence = cut.line[script.sentence_starts(cut.line)[-1] :]
-        return _begins_the_line_again(words, anchor or sentence, cut)
+        return _begins_the_line_again(words, anchor or cut.sentence, cut)
     if "\n" in anchor and words.startswith(anchor) and script.variety(anchor) >= 8:
         return True
     line = cut.line

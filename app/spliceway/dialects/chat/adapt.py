@@ -92,9 +92,7 @@ def _make_portable(draft: Draft) -> None:
 
 def _rebuild(draft: Draft) -> None:
     """Write the body anew from the neutral form, as for a client of another API."""
-    prompt = gaps.filled(draft.usable_prompt())
-    draft.notes += [note for note in prompt.notes if note not in draft.notes]
-    draft.fields = build(prompt, draft) | {"stream": draft.request.stream}
+    draft.fields = build(gaps.filled_prompt(draft), draft) | {"stream": draft.request.stream}
     draft.emulated.rebuilt = True
 
 

@@ -154,8 +154,8 @@ class ChatWriter(Translator):
     def _mend_whole(self, body: bytes, frame: Frame, ending: Ending) -> bytes:
         first = frame.event.choices[0]
         reason = first.finish_reason
-        # The model that was asked for may answer with other than a string, but its client would not expect another to.
-        flatten = not isinstance(first.message and first.message.content, str | None)
+        # The model that was asked for may answer with a list of parts, but its client would not expect another to.
+        flatten = isinstance(first.message and first.message.content, list)
         flatten = flatten and not self.chain.is_asked_for(self.source.target)
         renamed = not reason or (reason == "stop" and ending.finish == "tool_calls")
         if first.message and not first.delta and not renamed and not flatten:

@@ -181,7 +181,11 @@ class ResponsesReader(Reader):
         )
 
     def _is_offered(self, name: object) -> bool:
-        return wire.dumps(name) in bytes(wire.fields(self.call.body).get("tools", b""))
+        return wire.dumps(name) in self._offered_tools
+
+    @cached_property
+    def _offered_tools(self) -> bytes:
+        return bytes(wire.fields(self.call.body).get("tools", b""))
 
     def _ran_there(self, item: wire.Json, index: int | None, *, finished: bool) -> bool:
         """Whether the provider runs the item itself, which is then noted. Any other may be a call for the client."""
