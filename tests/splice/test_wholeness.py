@@ -42,7 +42,7 @@ UNDECIDED = [
     "The oven is hot enough for the first loaf now.\n\n*wipes the flour off both hands*",
 ]
 FINISHED = ["It is done.", "Ready?", 'She said "stop."', "```\nx\n```", "{}", '[{"a": 1}]', "做好了。", "یہ تیار ہے۔"]
-FINISHED += [
+FINISHED += ["Enjoy 🍞"] + [
     f"The loaf is ready to be sliced and shared. {emoji}" for emoji in ("🍞", "🇫🇷", "⭐", "⏰", "❤️", "1️⃣", "🆗")
 ]
 
