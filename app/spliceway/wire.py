@@ -5,11 +5,10 @@ msgspec rejects it, and the standard library accepts it.
 """
 
 import json
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
-T = TypeVar("T")
 Json = dict[str, Any]
 
 _ANY: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
@@ -17,19 +16,14 @@ _FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _encode = msgspec.json.Encoder().encode
 
 
-def decode(data: bytes | msgspec.Raw, decoder: msgspec.json.Decoder[T]) -> T:
-    """Raises ValueError. The decoder's type must hold no `msgspec.Raw`."""
+def loads(data: bytes | msgspec.Raw) -> Any:
+    """Raises ValueError."""
     try:
-        return decoder.decode(data)
+        return _ANY.decode(data)
     except msgspec.ValidationError:
         raise
     except msgspec.DecodeError:
-        value: T = msgspec.convert(json.loads(bytes(data)), decoder.type)
-        return value
-
-
-def loads(data: bytes | msgspec.Raw) -> Any:
-    return decode(data, _ANY)
+        return json.loads(bytes(data))
 
 
 def reread(data: bytes) -> Any:

@@ -22,6 +22,6 @@ turn_order, counting            late system messages, and an estimate of tokens
 conversation                    the key that keeps a conversation on one member of a pool
 search                          hosted web search
 finish, think                   finish reasons, and `<think>` blocks, in any API
-values, blanks                  helpers for JSON of any shape, and for events with blanks of the wrong type
+values, blanks                  helpers for JSON of any shape, and for blanks of the wrong type
 sse                             server-sent events
 """

@@ -5,6 +5,7 @@ from typing import Any, NoReturn, TypeVar
 import msgspec
 
 from spliceway import wire
+from spliceway.dialects import blanks
 from spliceway.routing.failure import ApiError
 from spliceway.wire import Json
 
@@ -20,7 +21,7 @@ def invalid(name: str, problem: str) -> NoReturn:
 def decode(raw: msgspec.Raw, decoder: msgspec.json.Decoder[T], name: str) -> T:
     """`name` is the request's field, for the error."""
     try:
-        return wire.decode(raw, decoder)
+        return blanks.decode(raw, decoder)
     except ValueError as error:
         invalid(name, str(error).replace("`$", f"`{name}"))
 

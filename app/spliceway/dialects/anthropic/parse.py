@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.json import Decoder
 
-from spliceway.dialects import fields
+from spliceway.dialects import blanks, fields
 from spliceway.dialects.anthropic.system import tool_notice, without_billing_line
 from spliceway.dialects.fields import COUNT, OBJECT
 from spliceway.dialects.prompt import Choice, Format, Media, Prompt, Search, Text, Thought, Tool, ToolCall, ToolResult
@@ -149,7 +149,7 @@ def _inner(prompt: Prompt, content: Any) -> list[Any]:
     if isinstance(content, str):
         return [Text(content)]
     try:
-        return _parts(prompt, msgspec.convert(content or [], list[_Block]))
+        return _parts(prompt, blanks.convert(content or [], list[_Block]))
     except msgspec.ValidationError as error:
         invalid("messages", f"in a block's `content`: {error}")
 

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.json import Decoder
 
-from spliceway.dialects import fields
+from spliceway.dialects import blanks, fields
 from spliceway.dialects.fields import FLAG, TEXT
 from spliceway.dialects.prompt import (
     Choice,
@@ -174,7 +174,7 @@ def _add_item(prompt: Prompt, item: _Item) -> None:
 
 def _convert(value: object, kind: Any) -> Any:
     try:
-        return msgspec.convert(value, kind)
+        return blanks.convert(value, kind)
     except msgspec.ValidationError as error:
         invalid("input", f"in an item's `output` or `tools`: {error}")
 
