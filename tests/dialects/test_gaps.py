@@ -4,9 +4,11 @@ import random
 
 import pytest
 
+from spliceway.dialects.response_store import ResponseStore
+from testkit.answer import APIS
+from tests.support.clients import TOOLS
 from tests.vendors.fitting import CLAUDE, GPT, HI, MISTRAL, VENDORS, request, send
 
-TOOLS = [{"type": "function", "function": {"name": "f", "parameters": {"type": "object", "properties": {}}}}]
 SAID = {"role": "assistant", "content": "Hello"}
 EVERY_FORMAT = [*VENDORS, "responses/qwen", "google-native/gemini-3-flash", "converse/nova"]
 
@@ -20,8 +22,33 @@ def result(id, text="kept-words"):
     return {"role": "tool", "tool_call_id": id, "content": text}
 
 
-def body(messages, to):
-    return send(request("chat", messages=messages, tools=TOOLS), to).fitted.body.decode()
+def in_api(api, messages):
+    """A request with this chat history, message for message."""
+
+    def block(each):
+        if "function" in each:
+            return {"type": "tool_use", "id": each["id"], "name": "f", "input": {}}
+        return {"type": "tool_result", "tool_use_id": each["tool_call_id"], "content": each["content"]}
+
+    def item(each):
+        if "function" in each:
+            return {"type": "function_call", "call_id": each["id"], **each["function"]}
+        return {"type": "function_call_output", "call_id": each["tool_call_id"], "output": each["content"]}
+
+    turns = []
+    for message in messages:
+        pieces = [message] if message["role"] == "tool" else message.get("tool_calls")
+        if not pieces or api == "chat":
+            turns.append(message)
+        elif api == "responses":
+            turns += map(item, pieces)
+        else:
+            turns.append({"role": message["role"].replace("tool", "user"), "content": [*map(block, pieces)]})
+    return request(api, **{"input" if api == "responses" else "messages": turns}, tools=TOOLS[api])
+
+
+def body(messages, to, api="chat"):
+    return send(in_api(api, messages), to).fitted.body.decode()
 
 
 @pytest.mark.parametrize("to", EVERY_FORMAT)
@@ -41,15 +68,37 @@ def test_a_call_with_no_result_gets_one(after, to):
     assert body([*HI, calling("a", "b"), *after], to).count("The call has no result.") == 2 - answered
 
 
+@pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize("to", VENDORS)
-def test_any_order_of_calls_and_results_passes_a_vendors_rules_and_loses_no_result(to):
+def test_any_order_of_calls_and_results_passes_a_vendors_rules_and_loses_no_result(to, api):
     rng = random.Random(1)
     for _ in range(60):
         kinds = [lambda _: HI[0], lambda _: SAID, lambda _: calling(*rng.sample("abc", rng.randint(1, 2)))]
         kinds += [lambda place: result(rng.choice("abc"), f"words-{place}")] * 2
         messages = [*HI, *(rng.choice(kinds)(place) for place in range(rng.randint(1, 7))), *HI]
-        sent = body(messages, to)
+        sent = body(messages, to, api)
         assert all(sent.count(message["content"]) == 1 for message in messages if message["role"] == "tool")
+
+
+@pytest.mark.parametrize(("api", "to"), [("anthropic", CLAUDE), ("responses", GPT)])
+def test_gaps_are_filled_for_another_vendor_of_the_clients_own_api(api, to):
+    history = [result("trimmed"), *HI, calling("a", "b"), result("a", "ok"), *HI]
+    sent = send(in_api(api, history), to)
+    assert sent.fitted.dialect.name == api
+    assert sent.fitted.body.count(b"The tool returned: kept-words") == 1
+    assert sent.fitted.body.count(b"The call has no result.") == 1
+
+
+@pytest.mark.parametrize(("api", "to"), [("anthropic", CLAUDE), ("responses", GPT)])
+def test_a_history_with_no_gap_goes_to_such_a_vendor_as_it_is(api, to):
+    asked = in_api(api, [*HI, calling("a"), result("a"), SAID, *HI, calling("b"), result("b")])
+    assert send(asked, to)[asked.dialect.turns_field] == asked.get(asked.dialect.turns_field)
+
+
+def test_a_result_whose_call_is_in_the_fallbacks_stored_response_is_no_gap():
+    store, items = ResponseStore(), [{"type": "function_call_output", "call_id": "a", "output": "ok"}]
+    store.responses["resp_1"] = ("openai", "resp_1")
+    assert send(request("responses", input=items, previous_response_id="resp_1"), GPT, store=store)["input"] == items
 
 
 def test_the_model_that_was_asked_for_gets_its_history_as_it_is():

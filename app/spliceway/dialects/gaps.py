@@ -4,6 +4,7 @@ Agents leave them when they trim old turns, or when the user interrupts a tool.
 """
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 
 from msgspec import structs
 
@@ -12,6 +13,36 @@ from spliceway.dialects.prompt import Media, Part, Prompt, Text, ToolCall, ToolR
 from spliceway.dialects.tail import NUDGE
 
 _NO_RESULT = "The call has no result."
+
+Step = str | list[str]
+"""A piece of a history. A result is its call's id. Anything else is a list of the ids of the calls that it makes."""
+
+
+def need_filling(draft: Draft, steps: Callable[[Draft], Iterable[Step]]) -> bool:
+    """For a fallback that speaks the client's API. Its history is parsed in full only if `steps` shows a gap."""
+    if draft.translated or not draft.other_vendor or _all_paired(steps(draft)):
+        return False
+    draft.needs_whole_history = True
+    return not draft.request.prompt().obstacles
+
+
+def _all_paired(steps: Iterable[Step]) -> bool:
+    """Whether calls are always followed at once by exactly their results."""
+    waiting = Counter[str]()
+    for step in steps:
+        if isinstance(step, str):
+            waiting[step] -= 1
+        elif any(waiting.values()):
+            return False
+        elif step:
+            waiting = Counter(step)
+    return not any(waiting.values())
+
+
+def rebuild(draft: Draft) -> None:
+    """Write the body anew from the neutral form, as for a client of another API."""
+    draft.fields = draft.dialect.build(filled_prompt(draft), draft) | {"stream": draft.request.stream}
+    draft.emulated.rebuilt = True
 
 
 def filled_prompt(draft: Draft) -> Prompt:

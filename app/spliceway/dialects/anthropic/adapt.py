@@ -1,8 +1,8 @@
 """Edit a Messages body, the client's own or a translated one, to suit the target's quirks."""
 
-from spliceway.dialects import claude, emulation, fields, search
+from spliceway.dialects import claude, emulation, fields, gaps, search
 from spliceway.dialects.anthropic import system
-from spliceway.dialects.anthropic.history import OUTLINE, fit_history, loop_lacks_thinking
+from spliceway.dialects.anthropic.history import OUTLINE, fit_history, loop_lacks_thinking, steps
 from spliceway.dialects.anthropic.parse import BUILT_IN
 from spliceway.dialects.draft import Draft
 from spliceway.dialects.prompt import Tool
@@ -18,11 +18,13 @@ _BETA_TOOL_KEYS = ("defer_loading", "eager_input_streaming", "input_examples", "
 
 
 def adapt(draft: Draft) -> None:
+    if gaps.need_filling(draft, steps):
+        gaps.rebuild(draft)
+    elif not draft.native_tools and not draft.translated and draft.filled("tools"):
+        _keep_functions(draft)
     if draft.continues_text:
         draft.fields.pop("output_format", None)
         draft.nest("output_config", "format", None)
-    if not draft.native_tools and not draft.translated and draft.filled("tools"):
-        _keep_functions(draft)
     system.drop_billing_line(draft)
     fit_history(draft)
     forced = forced_tool(draft.get("tool_choice")) is not None

@@ -1,5 +1,6 @@
 """Make a Messages history acceptable to a provider that did not write all of it."""
 
+from collections.abc import Iterator
 from typing import Any, TypedDict
 
 from msgspec import Raw
@@ -8,6 +9,7 @@ from msgspec.json import Decoder
 from spliceway.dialects import claude, fields
 from spliceway.dialects.anthropic.parse import is_hosted
 from spliceway.dialects.draft import Draft
+from spliceway.dialects.gaps import Step
 from spliceway.dialects.history import History, Outline
 from spliceway.dialects.tags import OUR_CITATION
 from spliceway.dialects.tools import CallIds
@@ -43,6 +45,16 @@ OUTLINE = Outline("messages", Decoder(list[_Message]))
 
 _Place = tuple[int, int, Json]
 """A message's index, a block's index in it, and the block in outline."""
+
+
+def steps(draft: Draft) -> Iterator[Step]:
+    for message in draft.history(OUTLINE).turns:
+        blocks = dicts(message.get("content"))
+        if message.get("role") == "user" and blocks:
+            for block in blocks:
+                yield str(block.get("tool_use_id")) if block.get("type") == "tool_result" else []
+        else:
+            yield [str(block.get("id")) for block in blocks if block.get("type") == "tool_use"]
 
 
 def fit_history(draft: Draft) -> None:

@@ -2,8 +2,8 @@
 
 from spliceway.dialects import emulation, fields, gaps, search
 from spliceway.dialects.chat import portable
-from spliceway.dialects.chat.build import answer_format, build
-from spliceway.dialects.chat.history import fit_history, has_unpaired_calls, history_of
+from spliceway.dialects.chat.build import answer_format
+from spliceway.dialects.chat.history import fit_history, history_of, steps
 from spliceway.dialects.chat.order import instruct
 from spliceway.dialects.chat.parse import read_format
 from spliceway.dialects.draft import Draft
@@ -79,28 +79,20 @@ def _extra_fields(draft: Draft) -> list[str]:
 def _make_portable(draft: Draft) -> None:
     """For a fallback that speaks the client's API."""
     takes_functions = "functions" in draft.quirks.takes or not draft.other_vendor
-    if draft.filled("functions") and (not takes_functions or "functions" in draft.without):
-        _rebuild(draft)
-    elif draft.other_vendor and has_unpaired_calls(history_of(draft)) and not draft.request.prompt().obstacles:
-        draft.needs_whole_history = True
-        _rebuild(draft)
+    refuses_functions = draft.filled("functions") and (not takes_functions or "functions" in draft.without)
+    if refuses_functions or gaps.need_filling(draft, steps):
+        gaps.rebuild(draft)
     elif draft.other_vendor:
         _fit_tools(draft, draft.get("tool_choice"))
         if dig(draft.get("response_format"), "json_schema", "strict") and not draft.continues_text:
             draft.fields["response_format"] = answer_format(read_format(draft.request), draft)
 
 
-def _rebuild(draft: Draft) -> None:
-    """Write the body anew from the neutral form, as for a client of another API."""
-    draft.fields = build(gaps.filled_prompt(draft), draft) | {"stream": draft.request.stream}
-    draft.emulated.rebuilt = True
-
-
 def _fit_tools(draft: Draft, choice: object) -> None:
     tools = draft.objects("tools")
     if not draft.native_tools and (dig(choice, "type") == "allowed_tools" or any("custom" in tool for tool in tools)):
         # The neutral form has both as plain functions.
-        return _rebuild(draft)
+        return gaps.rebuild(draft)
     kept = [portable.tool(tool, draft) for tool in tools if "function" in tool or "custom" in tool]
     if len(kept) < len(tools):
         draft.note("left out a hosted tool")

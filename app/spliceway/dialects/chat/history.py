@@ -1,6 +1,6 @@
 """Make a chat history that one vendor wrote acceptable to another. Each rule runs only for a target that needs it."""
 
-from collections import Counter
+from collections.abc import Iterator
 from functools import cache
 from typing import Any, TypedDict
 
@@ -11,6 +11,7 @@ from spliceway.dialects import fields
 from spliceway.dialects.chat import portable
 from spliceway.dialects.chat.order import fit_order
 from spliceway.dialects.draft import Draft
+from spliceway.dialects.gaps import Step
 from spliceway.dialects.history import WHOLE, History, Outline
 from spliceway.dialects.prompt import media
 from spliceway.dialects.tags import UNSIGNED
@@ -42,17 +43,12 @@ def history_of(draft: Draft) -> History:
     return draft.history(_EVERYTHING if draft.other_vendor else _outline(tuple(draft.quirks.refuses_in_messages)))
 
 
-def has_unpaired_calls(history: History) -> bool:
-    """Whether any message's calls are not followed at once by exactly their results."""
-    waiting = Counter[str]()
-    for message in history.turns:
+def steps(draft: Draft) -> Iterator[Step]:
+    for message in history_of(draft).turns:
         if message.get("role") == "tool":
-            waiting[str(message.get("tool_call_id"))] -= 1
-        elif any(waiting.values()):
-            return True
-        elif "tool_calls" in message:
-            waiting = Counter(str(call.get("id")) for call in dicts(message["tool_calls"]))
-    return any(waiting.values())
+            yield str(message.get("tool_call_id"))
+        else:
+            yield [str(call.get("id")) for call in dicts(message.get("tool_calls"))]
 
 
 def fit_history(draft: Draft) -> None:

@@ -1,9 +1,10 @@
 """Edit a Responses body, the client's own or a translated one, to suit the target's quirks."""
 
-from spliceway.dialects import emulation, fields, turn_order
+from spliceway.dialects import emulation, fields, gaps, turn_order
 from spliceway.dialects.draft import Draft
+from spliceway.dialects.prompt import Prompt
 from spliceway.dialects.responses.build import MIN_LIMIT, conversation
-from spliceway.dialects.responses.history import OUTLINE, fit_history, fit_late_system, items_of
+from spliceway.dialects.responses.history import OUTLINE, fit_history, fit_late_system, items_of, steps
 from spliceway.dialects.tail import fit_tail
 from spliceway.dialects.values import dicts, dig
 
@@ -15,7 +16,9 @@ _NATIVE_ITEMS = ("additional_tools", "custom_tool_call", "tool_search_call")
 
 
 def adapt(draft: Draft) -> None:
-    if not draft.translated and not draft.native_tools and _has_native_tools(draft):
+    if gaps.need_filling(draft, steps):
+        _rewrite_conversation(draft, gaps.filled_prompt(draft))
+    elif not draft.translated and not draft.native_tools and _has_native_tools(draft):
         _flatten_tools(draft)
     choice = draft.get("tool_choice")
     forced = forced_tool(choice) is not None
@@ -73,15 +76,20 @@ def _has_native_tools(draft: Draft) -> bool:
 
 
 def _flatten_tools(draft: Draft) -> None:
-    """For a server that knows only functions. The rest of the body stays the client's own."""
+    """For a server that knows only functions."""
     if draft.own_request and draft.request.prompt().obstacles:
         draft.needs_whole_history = True
         return
     prompt = draft.usable_prompt()
+    _rewrite_conversation(draft, prompt)
+    draft.notes += [note for note in prompt.notes if "hosted" in note]
+
+
+def _rewrite_conversation(draft: Draft, prompt: Prompt) -> None:
+    """The rest of the body stays the client's own."""
     for name in ("instructions", "tools", "tool_choice", "parallel_tool_calls"):
         draft.fields.pop(name, None)
     draft.fields |= conversation(prompt, draft)
-    draft.notes += [note for note in prompt.notes if "hosted" in note]
 
 
 def _drop_stateful_tools(draft: Draft, choice: object) -> None:

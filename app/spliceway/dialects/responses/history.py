@@ -7,6 +7,7 @@ from msgspec.json import Decoder
 
 from spliceway.dialects import fields, turn_order
 from spliceway.dialects.draft import Draft
+from spliceway.dialects.gaps import Step
 from spliceway.dialects.history import History, Outline
 from spliceway.dialects.response_store import item_key
 from spliceway.dialects.responses.parse import HOSTED_ITEMS
@@ -43,6 +44,16 @@ OUTLINE = Outline("input", Decoder(list[_Item]))
 def items_of(draft: Draft) -> list[Json]:
     """The input in outline. It has no items if it is one string."""
     return [] if draft.is_text("input") else draft.history(OUTLINE).turns
+
+
+def steps(draft: Draft) -> list[Step]:
+    """This API lets other items come between a call and its result, so all the calls count as one step."""
+    if draft.filled("previous_response_id") or draft.filled("conversation"):
+        # The target holds the earlier turns, and with them the calls that the first results answer.
+        return []
+    tied = [item for item in items_of(draft) if isinstance(item.get("call_id"), str)]
+    calls = [item["call_id"] for item in tied if item.get("type") in _CALLS]
+    return [calls, *(item["call_id"] for item in tied if item.get("type") in _RESULTS)]
 
 
 def fit_history(draft: Draft) -> None:
