@@ -1,5 +1,6 @@
 """Histories that a lenient server takes and a strict one would refuse."""
 
+import dataclasses
 import random
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from spliceway.dialects.response_store import ResponseStore
 from testkit.answer import APIS
 from tests.support.clients import TOOLS
-from tests.vendors.fitting import CLAUDE, GPT, HI, MISTRAL, VENDORS, request, send
+from tests.vendors.fitting import CLAUDE, GPT, HI, MISTRAL, VENDORS, request, send, target
 
 SAID = {"role": "assistant", "content": "Hello"}
 EVERY_FORMAT = [*VENDORS, "responses/qwen", "google-native/gemini-3-flash", "converse/nova"]
@@ -93,6 +94,15 @@ def test_gaps_are_filled_for_another_vendor_of_the_clients_own_api(api, to):
 def test_a_history_with_no_gap_goes_to_such_a_vendor_as_it_is(api, to):
     asked = in_api(api, [*HI, calling("a"), result("a"), SAID, *HI, calling("b"), result("b")])
     assert send(asked, to)[asked.dialect.turns_field] == asked.get(asked.dialect.turns_field)
+
+
+def test_a_filled_messages_request_keeps_its_system_prompt_but_not_the_billing_line():
+    system = "x-anthropic-billing-header: nonce=1\nBe brief."
+    turns = in_api("anthropic", [*HI, calling("a"), *HI]).get("messages")
+    local = dataclasses.replace(target("llama.cpp/qwen"), api="anthropic")
+    sent = send(request("anthropic", messages=turns, system=system), local)
+    assert sent["system"] == [{"type": "text", "text": "Be brief."}]
+    assert "The call has no result." in str(sent["messages"])
 
 
 def test_a_result_whose_call_is_in_the_fallbacks_stored_response_is_no_gap():

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec import Raw
+
 from spliceway.dialects import turn_order
 from spliceway.dialects.draft import Draft
 from spliceway.dialects.history import History
@@ -19,7 +21,8 @@ def without_billing_line(text: str) -> str:
 def drop_billing_line(draft: Draft) -> None:
     """Any other model's server would take it for a new prompt each time, and so never use its cache."""
     raw = draft.fields.get("system")
-    if raw is None or "claude" in (draft.quirks.family or draft.target.model.lower()) or draft.translated:
+    # A system prompt that was written from the neutral form is no longer raw, and has lost the line there.
+    if type(raw) is not Raw or "claude" in (draft.quirks.family or draft.target.model.lower()):
         return
     if BILLING_LINE.encode() in bytes(memoryview(raw)[:200]):
         first, *others = _blocks(draft.get("system"))
