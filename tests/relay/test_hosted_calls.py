@@ -40,7 +40,8 @@ async def test_whoever_goes_on_is_told_of_a_call_and_its_result(chain, first, ap
 @pytest.mark.parametrize("api", APIS)
 async def test_a_cut_while_the_call_runs_is_an_error(chain, api, client):
     proxy = await chain(cut_at("send_mail"), model(), apis=api, retry={"max_retries": 2})
-    assert "must not run twice" in (await ask_in_vain(proxy, client)).problem["message"]
+    message = (await ask_in_vain(proxy, client)).problem["message"]
+    assert ". The answer cannot be continued: " in message and "must not run twice" in message
     assert proxy.counts == [1, 0]
 
 

@@ -70,7 +70,7 @@ def verdict(
         target, cause = failures[-1]
     # The upstream's words come first and unchanged, because clients act on them.
     said = clean(cause.message.strip())
-    message = said or f"{target.name}: {cause.reason or cause.kind}"
+    message = said or f"{target.name}: {cause.reason or cause.kind}{'.' if note else ''}"
     # A refused key is named too, or the client would take it for its own.
     if len(failures) > 1 or (said and (cause.reason or cause.kind is Kind.AUTH)):
         message += f" (Attempts: {'; '.join(f'{t.name} {describe(failure)}' for t, failure in failures)}.)"
