@@ -100,8 +100,14 @@ def rest(call: Call, text: str, style: str = "obeys") -> str:
         return text[text.rfind(" ", 0, max(len(said) - 45, 0)) + 1 :]
     if prefilled or style == "continues":
         return text[len(said) :]
-    said = said.rstrip()
-    start = len(said)
-    while start and said[start - 1 :] in turns[-1][1]:
-        start -= 1
+    # An instruction leaves the last word out if that may have been cut in two.
+    start = min(_start_of_quote(each.rstrip(), turns[-1][1]) for each in (said, *said.rsplit(maxsplit=1)[:1]))
     return ("Sure, here is the rest:\n\n" if style == "chats" else "") + text[start:]
+
+
+def _start_of_quote(said: str, instruction: str) -> int:
+    """Where the longest end of `said` begins that `instruction` holds."""
+    start = len(said)
+    while start and said[start - 1 :] in instruction:
+        start -= 1
+    return start

@@ -107,8 +107,9 @@ async def trial(rig: Rig, rng: Random, scale: int) -> None:
     calls = rig.upstream.calls
     try:
         relayed = any(call.api == api for call in calls[len(turns) - 2 :][:1])
-        # Live calls whose fragments are out of order need two blocks open at once, which `grammar` does not allow.
-        interleaved = api == "anthropic" and "live_calls" in chain.traits and harm in ("mutate", "amplify")
+        # A live call's block stays open until the call is whole. `grammar` does not allow a second block beside it.
+        may_not_be_whole = harm in ("mutate", "amplify") or b"event: error" in reply.body
+        interleaved = api == "anthropic" and "live_calls" in chain.traits and may_not_be_whole
         if harm != "none" and (relayed or interleaved):
             _check_relayed(api, stream, reply)
         elif not (said := read_reply(api, stream, reply.status, reply.body)).error:
