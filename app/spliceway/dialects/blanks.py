@@ -28,22 +28,26 @@ def decode(data: bytes | msgspec.Raw, decoder: msgspec.json.Decoder[T]) -> T:
 
 
 def convert(value: object, kind: Any) -> Any:
-    """Like `decode`, for a value that is no longer JSON text."""
+    """Like `decode`, for a value that is no longer JSON text. It may change `value`, to spare a large one a copy."""
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError:
-        return msgspec.convert(value and _without_blanks(value, _layout(kind)), kind)
+        _remove_blanks(value, _layout(kind))
+        return msgspec.convert(value, kind)
 
 
-def _without_blanks(value: Any, kind: Type) -> Any:
-    """None if `value` itself is such a blank. Free-form values, such as a tool's input, are not looked into."""
+def _remove_blanks(value: Any, kind: Type) -> bool:
+    """Returns whether `value` itself is such a blank. Free-form values, such as a tool's input, are not looked into."""
     for option in kind.types if isinstance(kind, UnionType) else [kind]:
         if isinstance(option, ListType) and isinstance(value, list):
-            return [item and _without_blanks(item, option.item_type) for item in value]
+            for item in value:
+                _remove_blanks(item, option.item_type)
+            return False
         if isinstance(option, StructType) and isinstance(value, dict):
-            given = [field for field in option.fields if value.get(field.encode_name) is not None]
-            fields = {field.encode_name: _without_blanks(value[field.encode_name], field.type) for field in given}
-            return {name: inner for name, inner in fields.items() if inner is not None}
+            for field in option.fields:
+                if (name := field.encode_name) in value and _remove_blanks(value[name], field.type):
+                    del value[name]
+            return False
         if isinstance(value, _TAKEN_AS_IT_IS.get(type(option), ())):
-            return value
-    return None if value in ("", [], {}) else value
+            return False
+    return value in (None, "", [], {})
