@@ -243,9 +243,12 @@ NEXT_ROW, NEXT_CODE = "\n| Malawi | 706 | Malawi |", "\n\nprint(total)\n```"
         ("```python\ntotal = price +", NEXT_CODE),
         ("```python\ntotal = basket.", NEXT_CODE),
         ("```sh\nls -l | sort |", "\n```"),
+        ("Follow these steps:\n\n1. **", "\n\nHere is what to do:\n\n1. **Blot** the stain with a dry cloth."),
+        ("Tides are strong here. **", "\n\nThey are strongest in spring, when the Moon is full."),
+        ("1. Blot the stain.\n2.", "\n\nHere is what to do next, once the cloth has dried."),
     ],
 )
-def test_a_row_or_a_statement_may_not_be_left_at_the_cut(sent, rest, step):
+def test_a_row_an_item_or_a_statement_may_not_be_left_at_the_cut(sent, rest, step):
     with pytest.raises(SeamError, match="leaves the cut line unfinished"):
         join(sent, sent + rest, step=step)
 
@@ -260,6 +263,9 @@ def test_a_row_or_a_statement_may_not_be_left_at_the_cut(sent, rest, step):
         ("```python\ntotal = 0  # The basket is empty.", NEXT_CODE),
         ('```python\n"""\nHere x = 1 means yes.', '\n\nAnd no is 0.\n"""\n```'),
         ("```\n+---+\n| a |", "\n```"),
+        ("** Spring tides **", "\n\nThey are strongest when the Moon is full."),
+        ("How many tides are there in a day?\n\n2.", "\n\nThey follow the Moon, about twelve hours apart."),
+        ("1. Blot the stain.\n2.", "\n   Rinse the cloth in cold water, and hang it up."),
     ],
 )
 def test_a_whole_row_or_statement_may_end_at_the_cut(sent, rest, step):

@@ -109,6 +109,20 @@ async def test_a_sentence_that_is_closed_on_the_cut_word_is_asked_for_without_it
     assert [call.turns[-1][1].split()[-1] for call in proxy.calls[1]] == last_words
 
 
+async def test_a_model_that_writes_the_cut_word_again_is_asked_without_it(chain):
+    def again(call):
+        return call.answer("Water ga " + TEXT[TEXT.index("gathers") :])
+
+    proxy = await chain(cut(TEXT.index("thers there")), in_turn(again, model()))
+    assert ((await ask(proxy)).text, proxy.counts) == (TEXT, [1, 2])
+
+
+async def test_a_whole_word_that_the_next_one_starts_with_costs_only_a_call(chain):
+    text = "Tides rise twice a day. Sailors add additional rope when they moor in a harbour that dries."
+    proxy = await chain(cut(text.index(" additional"), answer=text), model(text))
+    assert ((await ask(proxy)).text, proxy.counts) == (text, [1, 2])
+
+
 async def test_an_english_sentence_may_be_closed_on_the_cut_word(chain):
     proxy = await chain(cut(TEXT.index(". Water")), model())
     assert ((await ask(proxy)).text, proxy.counts) == (TEXT, [1, 1])

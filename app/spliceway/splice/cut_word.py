@@ -39,6 +39,13 @@ def stops_at_it(rest: str, anchor: str, cut: SentText) -> bool:
     return is_foreign and not script.is_unspaced(recent[-1]) and bool(_new_last_word(cut))
 
 
+def writes_it_again(rest: str, anchor: str, cut: SentText) -> bool:
+    """Whether `rest` follows what may be half a word with a longer word that begins in the same way: "wa water"."""
+    if not (cut.in_sentence and " " in anchor and len(word := _new_last_word(cut)) > 1):
+        return False
+    return bool(re.match(rf" {re.escape(word)}[^\W\d_]", rest))
+
+
 def _new_last_word(cut: SentText) -> str:
     """Empty if the word is known to be whole: white space follows it, or the answer has used it before."""
     *earlier, last = _WORD.findall(cut.text[-4000:]) or [""]

@@ -165,8 +165,12 @@ class Seam:
     def _doubt_the_last_word(self, rest: str) -> None:
         """It is only a doubt, so the last way of asking is spared it: it can cost a call, but not the answer."""
         asked = self._asked
-        if asked and not (asked.left_out or asked.reworded) and cut_word.stops_at_it(rest, asked.anchor, self._cut):
+        if not asked or asked.left_out or asked.reworded:
+            return
+        if cut_word.stops_at_it(rest, asked.anchor, self._cut):
             raise SeamError("the continuation stops at what may be half a word", refused="last_word")
+        if cut_word.writes_it_again(rest, asked.anchor, self._cut):
+            raise SeamError("the continuation writes what may be half a word again", refused="last_word")
 
     def _after_gap(self, rest: str) -> str:
         """Drop the white space that the client has already, which the model may have written differently."""
