@@ -6,8 +6,9 @@ import random
 import pytest
 
 from spliceway.dialects.response_store import ResponseStore
-from testkit.answer import APIS
-from tests.support.clients import TOOLS
+from testkit.answer import APIS, TEXT
+from testkit.scripts import cut, model, status
+from tests.support.clients import TOOLS, ask
 from tests.vendors.fitting import CLAUDE, GPT, HI, MISTRAL, VENDORS, request, send, target
 
 SAID = {"role": "assistant", "content": "Hello"}
@@ -94,6 +95,17 @@ def test_gaps_are_filled_for_another_vendor_of_the_clients_own_api(api, to):
 def test_a_history_with_no_gap_goes_to_such_a_vendor_as_it_is(api, to):
     asked = in_api(api, [*HI, calling("a"), result("a"), SAID, *HI, calling("b"), result("b")])
     assert send(asked, to)[asked.dialect.turns_field] == asked.get(asked.dialect.turns_field)
+
+
+@pytest.mark.parametrize("api", APIS)
+@pytest.mark.parametrize("failure", [status(503), cut()], ids=["failover", "splice"])
+async def test_the_sdk_gets_a_whole_answer_from_a_fallback_whose_history_was_filled(chain, api, failure):
+    asked = in_api(api, [*HI, calling("a"), *HI])
+    turns = {asked.dialect.turns_field: asked.get(asked.dialect.turns_field)}
+    proxy = await chain(failure, model(), apis=api, providers={"b": {"preset": "vllm"}})
+    assert (await ask(proxy, api, **turns)).text == TEXT
+    assert [b"The call has no result." in calls[0].content for calls in proxy.calls] == [False, True]
+    assert proxy.calls[1][0].api == api
 
 
 def test_a_filled_messages_request_keeps_its_system_prompt_but_not_the_billing_line():

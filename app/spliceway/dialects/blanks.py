@@ -1,7 +1,6 @@
 """Decode a request or an event, though its unused fields hold blanks of the wrong type.
 
 Many programs write every unused field as null. Those in Lua or PHP cannot tell an empty list from an empty object.
-Lenient servers and the vendors' SDKs accept both.
 """
 
 from functools import cache

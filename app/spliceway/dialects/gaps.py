@@ -34,7 +34,7 @@ def _all_paired(steps: Iterable[Step]) -> bool:
             waiting[step] -= 1
         elif any(waiting.values()):
             return False
-        elif step:
+        else:
             waiting = Counter(step)
     return not any(waiting.values())
 
