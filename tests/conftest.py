@@ -10,6 +10,7 @@ log line, metric or status page, and the key in no response that its clients had
 """
 
 import asyncio
+import gc
 import itertools
 import json
 from contextlib import AsyncExitStack
@@ -25,6 +26,13 @@ pytest.register_assert_rewrite("tests.support", "testkit")
 from testkit.answer import KEY  # noqa: E402
 from testkit.upstream import Script, Upstream  # noqa: E402
 from tests.support.proxy import in_process, in_subprocess  # noqa: E402
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_protocol():
+    """Before each test. A collection that scans the SDKs' types can take seconds, and upstreams would then be late."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture

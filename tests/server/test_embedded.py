@@ -43,6 +43,8 @@ async def config(upstream):
 @pytest.mark.parametrize("as_file", [False, True])
 async def test_serve_answers_and_leaves_its_host_alone(config, config_file, as_file, monkeypatch):
     monkeypatch.setenv("SPLICEWAY_API_KEYS", "of-a-real-deployment")
+    # The count of what conftest.py has frozen would fall by itself, as those objects are freed.
+    gc.unfreeze()
     before = host_state()
     with spliceway.serve(str(config_file(config)) if as_file else config) as url:
         async with httpx2.AsyncClient(trust_env=False) as http:
