@@ -111,8 +111,7 @@ def breaks_off(rest: str, cut: SentText) -> bool:
         return False
     dangling = re.search(r" (the|an|and)$", cut.line)
     if re.match(r"[ \t]*\n\s*\n|\n\d+\. ", rest):
-        unclosed = cut.line.count("**") % 2 == 1
-        return bool(dangling) or unclosed or (is_running(cut.line) and cut.text[-1] not in script.COMMAS)
+        return bool(dangling) or cut.in_bold or (is_running(cut.line) and cut.text[-1] not in script.COMMAS)
     return bool(dangling and re.match(r"\.(?:\s|$)" if dangling[1] == "and" else r"[.,](?:\s|$)", rest))
 
 

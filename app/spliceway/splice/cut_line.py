@@ -20,7 +20,7 @@ def is_left_unfinished(opening: str, cut: SentText) -> bool:
     if cut.table:
         bars = cut.text.count("|", cut.text.rfind("\n"))
         return bool(_LINE_BREAK.match(opening)) and all(bars < row.count("|") for row in cut.table)
-    opens_bold = cut.line.split()[-1] == "**" and cut.line.count("**") % 2 == 1
+    opens_bold = cut.in_bold and cut.line.split()[-1] == "**"
     if cut.in_prose and (opens_bold or _is_a_bare_number(cut)):
         return bool(_PARAGRAPH_BREAK.match(opening))
     # A statement can go on in the next line, but not after a blank one. A comment or a drawing can end in anything.

@@ -91,6 +91,11 @@ class SentText:
         goes_on = last.isalnum() or script.is_letter(last) or last in script.COMMAS
         return goes_on and "\n" not in self.gap and self.in_prose
 
+    @property
+    def in_bold(self) -> bool:
+        """Whether `line` has a `**` that it does not close."""
+        return self.line.count("**") % 2 == 1
+
     @cached_property
     def is_json(self) -> bool:
         return bool(re.match(r'\s*(\{\s*(["}]|$)|\[\s*[\[\]{"]|\[[-\d\s,.]*(\]\s*)?$)', self.text))

@@ -32,7 +32,7 @@ def clearly_unfinished(sent: SentText) -> bool:
         return True
     if not sent.in_prose or _STOP.search(line):
         return False
-    if _LEADS_ON.search(line) or line.count("**") % 2 or line.count("(") > line.count(")"):
+    if _LEADS_ON.search(line) or sent.in_bold or line.count("(") > line.count(")"):
         return True
     if _OTHER_CLOSE.search(line) or _NOT_A_SENTENCE.match(line):
         return False
