@@ -1,9 +1,11 @@
 """The command line. Each command imports what it needs, so that `probe` and `--help` start at once."""
 
 import argparse
+import gc
 import importlib
 import io
 import sys
+from types import ModuleType
 from typing import Any
 
 from spliceway.errors import ConfigError
@@ -64,6 +66,15 @@ def parser() -> argparse.ArgumentParser:
     return root
 
 
+def _load(command: str) -> ModuleType:
+    # Imports leave almost no garbage, and looking for it would take a tenth of their time.
+    gc.disable()
+    try:
+        return importlib.import_module(f"spliceway.cli.{'importer' if command == 'import' else command}")
+    finally:
+        gc.enable()
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A model's name need not fit the terminal's encoding.
@@ -76,7 +87,7 @@ def main() -> None:
         root.print_help()
     else:
         try:
-            importlib.import_module(f"spliceway.cli.{'importer' if name == 'import' else name}").run(**options)
+            _load(name).run(**options)
         except ConfigError as error:
             sys.exit(str(error))
         except KeyboardInterrupt:
