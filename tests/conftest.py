@@ -28,6 +28,16 @@ from testkit.upstream import Script, Upstream  # noqa: E402
 from tests.support.proxy import in_process, in_subprocess  # noqa: E402
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The SDKs import a quarter faster with the garbage collector off."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.enable()
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_protocol():
     """Before each test. A collection that scans the SDKs' types can take seconds, and upstreams would then be late."""

@@ -46,8 +46,7 @@ OTHER = "Let me put that differently. Several things matter in this case, and ea
 
 def units(text):
     """The text as a UTF-16 client holds it, so that a cut or a delta can split a surrogate pair."""
-    data = text.encode("utf-16-le", "surrogatepass")
-    return "".join(chr(int.from_bytes(data[i : i + 2], "little")) for i in range(0, len(data), 2))
+    return "".join(map(chr, memoryview(text.encode("utf-16", "surrogatepass")).cast("H")[1:]))
 
 
 def splice(sent, asked, new, rng, structured=False):

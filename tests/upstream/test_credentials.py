@@ -8,6 +8,7 @@ import sys
 import time
 from urllib.parse import quote
 
+import aiohttp
 import pytest
 
 from spliceway.config.source import load
@@ -77,10 +78,12 @@ async def test_a_thousand_requests_cross_a_tokens_end_with_one_refresh(on_cloud,
 
     async def client():
         for left in range(49, 0, -1):
-            assert TEXT in (await proxy.http.post("/v1/chat/completions", json=request())).text
+            async with http.post("/v1/chat/completions", json=request()) as reply:
+                assert TEXT in await reply.text()
             await asyncio.sleep((until - time.time()) / max(1, left - 1))
 
-    await asyncio.gather(*(client() for _ in range(20)))
+    async with aiohttp.ClientSession(proxy.url) as http:  # It takes far less CPU than `proxy.http`.
+        await asyncio.gather(*(client() for _ in range(20)))
     assert (proxy.counts, len(tokens.ends) - fetched) == ([1000, 0], 1)
     assert token_of(proxy.calls[0][-1]) == f"canary-token-{fetched + 1}"
 
