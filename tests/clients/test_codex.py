@@ -148,4 +148,5 @@ async def test_keepalives_hold_off_its_idle_timer(chain, tmp_path, keepalive, su
         assert (result.code, result.out) == (0, TEXT + "\n"), str(result)
         assert_played(proxy, story, "06:42")
     else:
-        assert result.code and "idle timeout" in result.err, str(result)
+        assert result.code and "timed out" in result.err, str(result)
+        assert (await proxy.logged())[0]["outcome"] == "client_left"
