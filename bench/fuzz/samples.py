@@ -113,6 +113,11 @@ RARE_IN_REQUESTS = [
     {"type": "item_reference", "previous_response_id": "resp_1~b", "conversation": "conv_1", "namespace": "web"},
     {"type": "additional_tools", "functions": [_FUNCTION], "function_call": "auto", "is_error": True, "prefix": True},
     {"extra_content": {"google": {"thought_signature": "aGk="}}, "container": "c", "continue_final_message": True},
+    {"type": "configuration_update", "reasoning": {"effort": "high"}, "prompt_cache_options": {"prewarm": True}},
+    {"type": "agent_message", "encrypted": True, "encrypted_function_args": []},
+    {"type": "compaction", "encrypted_content": "sw::summary::Four.", "tool_changes": [{"type": "tool_removal"}]},
+    {"type": "compaction_trigger"},
+    {"role": "system", "content": [{"type": "tool_addition", "tool": {"definition": {"name": "add"}}}]},
 ]
 RARE_IN_ANSWERS = [
     {"refusal": "No.", "reasoning": "Hm.", "audio": {"id": "a"}, "function_call": {"name": "lookup"}},
@@ -137,4 +142,5 @@ RARE_IN_ANSWERS = [
     {"citationsContent": {"content": [{"text": "A."}], "citations": [{"title": "A"}]}, "type": "server_tool_use"},
     {"redactedContent": "aGk=", "throttlingException": {"message": "Wait."}, "willContinue": True},
     {"additionalModelResponseFields": {"stop_sequence": "END"}, "inlineData": {"data": "aGk="}},
+    {"item": {"type": "clock_call", "id": "clk_1", "call_id": "c"}, "incomplete": True},
 ]

@@ -152,6 +152,10 @@ class ClientDialect(Dialect):
     def follows_tool_result(self, request: Request) -> bool:
         return False
 
+    def only_warms_cache(self, request: Request) -> bool:
+        """Whether the client expects an answer with no output."""
+        return False
+
     def token_limit(self, request: Request) -> int | None:
         limits: list[Any] = [request.get(name) for name in self.limit_fields]
         return next((limit for limit in limits if isinstance(limit, int) and limit > 0), None)

@@ -1,5 +1,6 @@
 """The body of one attempt while it is being made. Values stay as the client wrote them until an edit needs them."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import msgspec
@@ -56,6 +57,7 @@ class Draft:
         self.compatible = dialect.name != target.api and target.quirks.openai_path is not None
         """The call goes to the OpenAI-compatible endpoints of a provider that has an API of its own."""
         self.base_url = f"{target.base_url}{target.quirks.openai_path}" if self.compatible else target.base_url
+        self.native_tools = self.holds_state if self.quirks.native_tools is None else self.quirks.native_tools
         self.fields: Json = dict(request.fields)
         self.notes: list[str] = []
         self.tools: dict[str, ToolName] = {}
@@ -99,9 +101,11 @@ class Draft:
         """The model that was asked for, or one of its kind, at whichever host."""
         return self.quirks.family is not None and self.quirks.family == self.chain.requested.quirks.family
 
-    @property
-    def native_tools(self) -> bool:
-        return self.holds_state if self.quirks.native_tools is None else self.quirks.native_tools
+    def restate_request(self) -> None:
+        """Make the edits so far part of `request`, which is what a translation reads."""
+        body = wire.dumps(self.fields)
+        self.request = replace(self.request, fields=wire.fields(body), body=body, parsed=None)
+        self.fields = dict(self.request.fields)
 
     def usable_prompt(self) -> Prompt:
         """The neutral form, if the request can be rebuilt from that."""

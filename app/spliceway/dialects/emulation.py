@@ -5,6 +5,13 @@ from msgspec import Struct, field
 from spliceway import wire
 from spliceway.wire import Json
 
+ASK_FOR_SUMMARY = (
+    "This conversation is about to be replaced by a summary, and the work will go on from that alone. Write it now. "
+    "Give the user's goals and rules, what has been done and found, the exact names of the files, commands and errors "
+    "that still matter, and what is left to do. Write only the summary, and call no tool."
+)
+SUMMARY_PREFACE = "The earlier part of this conversation was replaced by this summary. Go on from it.\n\n"
+
 
 class Emulation(Struct):
     forced: str | None = None
@@ -18,10 +25,12 @@ class Emulation(Struct):
     """Parallel calls cannot be forbidden, so only the first is passed on. The model makes the others next turn."""
     rebuilt: bool = False
     """The body was written anew within its API, so the reply must be too."""
+    summary: bool = False
+    """The text is a summary of the conversation, which the client is to get as a compaction."""
 
     @property
     def holds_output(self) -> bool:
-        return self.forced is not None or self.schema is not None
+        return self.forced is not None or self.schema is not None or self.summary
 
 
 def ask_for_call(name: str) -> str:

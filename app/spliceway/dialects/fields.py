@@ -31,7 +31,8 @@ GRAMMARS = names("grammar json_schema guided_json guided_regex guided_choice gui
 # Without one of these the answer would be another answer.
 _SHAPING = GRAMMARS | names(
     """messages input system instructions tools tool_choice functions function_call response_format n stop
-    stop_sequences audio modalities logprobs top_logprobs logit_bias moderation web_search_options documents"""
+    stop_sequences audio modalities logprobs top_logprobs logit_bias moderation web_search_options documents
+    compaction"""
 )
 _HARMLESS = SHARED | names(
     """temperature top_p top_k min_p frequency_penalty presence_penalty repetition_penalty seed stream_options store

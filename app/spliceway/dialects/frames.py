@@ -68,6 +68,8 @@ class Call(Struct, eq=False):
     custom: bool = False
     """Its input is free text, not a JSON object."""
     namespace: str | None = None
+    unencrypted: bool = False
+    """The client expects ciphertext in its arguments, and must be told that there is none."""
     extra: Json = field(default_factory=dict)
     """Vendor fields on a chat tool call, such as Gemini's thought signature."""
 
@@ -101,8 +103,11 @@ class Refusal(Struct):
 class Seal(Struct):
     """Ends a stretch of reasoning with a token that only the provider that wrote it can read."""
 
-    kind: Literal["signature", "redacted", "encrypted", "thought"]
-    """Claude's signature or redacted thinking, a Responses item's encrypted content, or Gemini's thought signature."""
+    kind: Literal["signature", "redacted", "encrypted", "thought", "summary"]
+    """Claude's signature or redacted thinking, a Responses item's encrypted content, or Gemini's thought signature.
+
+    A `summary` is plain text that stands in for a compacted history. The client keeps it as it would a token.
+    """
     value: str
     id: str = ""
     """The id of the Responses reasoning item."""

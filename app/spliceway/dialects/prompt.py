@@ -88,6 +88,8 @@ class Tool(Struct):
     cache: Json | None = None
     search: bool = False
     """It is the search with which a Responses client loads more of its tools."""
+    encrypted: bool = False
+    """The client takes some of its arguments for ciphertext, unless the call says that they are not."""
 
 
 class Search(Struct):

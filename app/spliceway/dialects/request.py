@@ -112,6 +112,8 @@ class ToolName(NamedTuple):
     """The client expects free text, which the upstream writes as `{"input": "..."}`."""
     search: bool = False
     """The client expects a `tool_search_call` item."""
+    encrypted: bool = False
+    """See `Tool.encrypted`."""
 
 
 @dataclass(slots=True)

@@ -3,9 +3,10 @@
 Clients keep these in their histories, so the formats must stay readable:
 
     sw:<provider>:<kind>:<item id>:<value>    a signature, redacted thinking, encrypted reasoning or a thought signature
+    sw::summary::<text>                       a summary, in place of a compaction's encrypted content
     <response id>~<provider>                  a response that a fallback holds
     resp_<request id>~                        a response that no provider holds
-    <msg|rs|fc|ctc|tsc>_sw_<request id>_<n>   an output item that the proxy wrote
+    <type>_sw_<request id>_<n>                an output item that the proxy wrote: msg, rs, fc, ctc, tsc or cmp
     sw:citation                               in place of the `encrypted_index` of a citation that we translated
 
 What has no mark came from the provider of the model that the client asks for.
@@ -30,7 +31,7 @@ def tag_seal(seal: Seal, provider: str) -> str:
 def read_seal(text: str) -> tuple[str, Seal] | None:
     """The provider and what it wrote, or None if `text` has no mark."""
     parts: list[Any] = text.split(":", 4) if text.startswith(SEAL_MARK) else []
-    if len(parts) != 5 or parts[2] not in ("signature", "redacted", "encrypted", "thought"):
+    if len(parts) != 5 or parts[2] not in ("signature", "redacted", "encrypted", "thought", "summary"):
         return None
     return parts[1], Seal(parts[2], parts[4], parts[3])
 

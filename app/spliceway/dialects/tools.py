@@ -85,8 +85,8 @@ class Toolbox:
         self.functions: list[Tool] = []
         for tool in {(tool.namespace, tool.name): tool for tool in prompt.tools}.values():
             name = self.name(tool)
-            if tool.custom or tool.search or name != tool.name:
-                draft.tools[name] = ToolName(tool.name, tool.namespace, tool.custom, tool.search)
+            if tool.custom or tool.search or tool.encrypted or name != tool.name:
+                draft.tools[name] = ToolName(tool.name, tool.namespace, tool.custom, tool.search, tool.encrypted)
                 tool = _function(tool, name, draft)
             self.functions.append(tool)
         self.choice = prompt.choice if self.functions or self.search else None

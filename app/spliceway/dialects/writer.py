@@ -143,7 +143,7 @@ class Translator(Writer):
         tool = self.source.tools.get(call.name)
         if tool is None:
             return call
-        call = structs.replace(call, name=tool.name, namespace=tool.namespace)
+        call = structs.replace(call, name=tool.name, namespace=tool.namespace, unencrypted=tool.encrypted)
         if tool.custom and not call.custom:
             wrapped = wire.reread_text(full_arguments(call)).get("input")
             call = structs.replace(

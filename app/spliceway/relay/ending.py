@@ -3,7 +3,7 @@
 from spliceway import wire
 from spliceway.dialects import think
 from spliceway.dialects.emulation import Emulation
-from spliceway.dialects.frames import Ending, Refusal
+from spliceway.dialects.frames import LIVE, Ending, Frame, Refusal, Seal
 from spliceway.dialects.reader import Reader
 from spliceway.relay.output_buffer import OutputBuffer
 from spliceway.routing.failure import Failure, Fault, Kind
@@ -32,12 +32,22 @@ def whole_ending(reader: Reader, buffer: OutputBuffer, transcript: Transcript, *
         _check_continuation(ending, buffer.splice, transcript, called=buffer.call_begun)
     if ending.reason != "known" and buffer.spoke and not buffer.call_begun:
         _check_text(reader, transcript.text + "".join(frame.text for frame in buffer.held))
-    if reader.call.emulated and ending.finish in ("stop", "tool_calls"):
+    if reader.call.emulated and reader.call.emulated.summary:
+        _keep_as_summary(ending, buffer)
+    elif reader.call.emulated and ending.finish in ("stop", "tool_calls"):
         try:
             _check_emulation(reader.call.emulated, reader, buffer)
         except SeamError as error:
             raise Fault.of(Kind.UNUSABLE, str(error)) from None
     return ending
+
+
+def _keep_as_summary(ending: Ending, buffer: OutputBuffer) -> None:
+    """The client will throw its history away, so nothing less than a finished summary will do."""
+    text = "".join(frame.text for frame in buffer.held).strip()
+    if ending.finish != "stop" or not text:
+        raise Fault.of(Kind.UNUSABLE, "the model did not write a whole summary")
+    buffer.replace_all([Frame(LIVE, parts=[Seal("summary", text)])])
 
 
 def _check_emulation(emulated: Emulation, reader: Reader, buffer: OutputBuffer) -> None:
@@ -100,6 +110,7 @@ def why_not_yet(ending: Ending, reader: Reader, buffer: OutputBuffer, transcript
         return None
     accepted = (
         "always" in policy.accept_empty
+        or request.dialect.only_warms_cache(request)
         or ("reasoning_only" in policy.accept_empty and buffer.reasoned)
         or ("after_tool" in policy.accept_empty and request.dialect.follows_tool_result(request))
     )

@@ -65,7 +65,10 @@ class OutputBuffer:
     def replace_text(self, text: str) -> None:
         """For an answer that is held whole."""
         others = [structs.replace(frame, text="") for frame in self.held if frame.reasoning or frame.parts]
-        self.held, self._rewritten = [*others, Frame(LIVE, text=text)], True
+        self.replace_all([*others, Frame(LIVE, text=text)])
+
+    def replace_all(self, frames: list[Frame]) -> None:
+        self.held, self._rewritten = frames, True
 
     def held_citations(self) -> list[Citation] | None:
         """Those for text that has been sent. None if some text has not been."""

@@ -49,6 +49,7 @@ class _Block(Struct, gc=False):
     title: str | None = None
     context: str | None = None
     tool: Any = None
+    tool_changes: Any = None
     cache_control: Json | None = None
 
 
@@ -116,8 +117,8 @@ def parse(request: Request) -> Prompt:
 
 
 def is_hosted(kind: str) -> bool:
-    """Whether a block is a call or a result of a tool that ran at the provider."""
-    return kind.endswith(("_tool_use", "_tool_result"))
+    """Whether a block records the provider's own work: a tool that it listed or ran, or a change of model."""
+    return kind.endswith(("_tool_use", "_tool_result")) or kind in ("mcp_tool_listing", "fallback")
 
 
 def _parts(prompt: Prompt, content: str | list[_Block], role: str = "") -> list[Any]:
@@ -148,10 +149,14 @@ def _parts(prompt: Prompt, content: str | list[_Block], role: str = "") -> list[
 def _inner(prompt: Prompt, content: Any) -> list[Any]:
     if isinstance(content, str):
         return [Text(content)]
+    return _parts(prompt, _convert(content or [], list[_Block]))
+
+
+def _convert(value: object, kind: Any) -> Any:
     try:
-        return _parts(prompt, blanks.convert(content or [], list[_Block]))
+        return blanks.convert(value, kind)
     except msgspec.ValidationError as error:
-        invalid("messages", f"in a block's `content`: {error}")
+        invalid("messages", f"in a block's `content` or `tool`: {error}")
 
 
 def _rare(prompt: Prompt, block: _Block) -> list[Any]:
@@ -171,13 +176,15 @@ def _rare(prompt: Prompt, block: _Block) -> list[Any]:
         return [Text(f"{block.title} ({source})"), *_inner(prompt, block.content)]
     if kind == "tool_reference":
         return [Text(f"The tool {block.tool_name} is available.")]
-    if kind in ("tool_addition", "tool_removal") and dig(block.tool, "type") == "tool_reference":
-        return [Text(tool_notice(kind, block.tool))]
+    if kind in ("tool_addition", "tool_removal"):
+        if definition := dig(block.tool, "definition"):
+            _add_tools(prompt, [_convert(definition, _Tool)], None)
+        return [Text(notice)] if (notice := tool_notice(kind, block.tool)) else []
     if kind == "container_upload":
         prompt.obstacles.append("the request names a file that only its provider holds")
         return []
-    if kind == "compaction" and isinstance(block.content, str):
-        return [Text(block.content)]
+    if kind == "compaction":
+        return [*_inner(prompt, block.content), *_inner(prompt, block.tool_changes)]
     if is_hosted(kind):
         prompt.note("left out earlier hosted tool calls")
     else:

@@ -29,7 +29,7 @@ from spliceway.dialects.reader import Reader, count, mapping, mappings, reported
 from spliceway.dialects.request import Request, UpstreamRequest
 from spliceway.dialects.values import dicts
 
-_PAUSES = ("pause_turn", "compaction")
+_PAUSES = ("pause_turn", "compaction", "server_timeout")
 """The turn goes on in the client's next request."""
 
 
@@ -50,6 +50,7 @@ class MessageEvent(Struct, gc=False):
     content_block: wire.Json | None = None
     message: Any = None
     usage: wire.Json | None = None
+    incomplete: bool | None = None
     error: Any = None
 
 
@@ -152,7 +153,7 @@ class AnthropicReader(Reader):
             case "content_block_start":
                 return self._start(event.index, event.content_block or {})
             case "content_block_stop":
-                return self._stop(event.index)
+                return self._withdraw(event.index) if event.incomplete else self._stop(event.index)
             case "message_delta":
                 self._count(event.usage)
                 if event.delta and event.delta.stop_reason:
@@ -199,6 +200,17 @@ class AnthropicReader(Reader):
         if block:
             block.input.append(delta.partial_json)
         return Frame(BUSY if block else IDLE)
+
+    def _withdraw(self, index: int) -> Frame:
+        """The provider takes an unfinished block back. It tells the client to leave it out, and not to run it."""
+        block = self._open.pop(index, None)
+        if isinstance(block, Call):
+            self.calls.remove(block)
+            # No writer passes on a call whose arguments are not whole.
+            block.fragments[:] = ["{"]
+        elif block and self.hosted.pop(string(block.block.get("id")), None):
+            self._running -= 1
+        return Frame(IDLE)
 
     def _stop(self, index: int) -> Frame:
         hosted = self._open.pop(index, None)

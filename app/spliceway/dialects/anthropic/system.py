@@ -7,7 +7,7 @@ from msgspec import Raw
 from spliceway.dialects import turn_order
 from spliceway.dialects.draft import Draft
 from spliceway.dialects.history import History
-from spliceway.dialects.values import dicts
+from spliceway.dialects.values import dicts, dig
 from spliceway.wire import Json
 
 BILLING_LINE = "x-anthropic-billing-header:"
@@ -58,6 +58,7 @@ def _place(draft: Draft, history: History, blocks: list[Json], before: int | Jso
     if draft.quirks.late_system and user is not None:
         return [{"role": "system", "content": blocks}]
     draft.note(turn_order.NOTE)
+    _offer_defined_tools(draft, blocks)
     words = {"type": "text", "text": turn_order.as_users_words([*map(_as_text, blocks)])}
     words |= {"cache_control": blocks[-1]["cache_control"]} if blocks[-1].get("cache_control") else {}
     if user is None:
@@ -67,14 +68,24 @@ def _place(draft: Draft, history: History, blocks: list[Json], before: int | Jso
     return []
 
 
+def _offer_defined_tools(draft: Draft, blocks: list[Json]) -> None:
+    """A tool that a system message defines would be lost when the message is put into words."""
+    defined = dicts([dig(block, "tool", "definition") for block in blocks])
+    if functions := [tool for tool in defined if tool.get("type") in (None, "custom")]:
+        by_name = {str(tool.get("name")): tool for tool in (*draft.objects("tools"), *functions)}
+        draft.fields["tools"] = [*by_name.values()]
+
+
 def _as_text(block: Json) -> Json:
     return {"text": tool_notice(block.get("type"), block.get("tool"))} if "tool" in block else block
 
 
 def tool_notice(kind: object, tool: Any) -> str:
-    """A `tool_addition` or `tool_removal` block, in words."""
-    name = tool.get("name") if isinstance(tool, dict) else ""
-    return f"The tool {name} is {'no longer' if kind == 'tool_removal' else 'now'} available."
+    """A `tool_addition` or `tool_removal` block, in words. Empty for a hosted tool, which a fallback goes without."""
+    tool = dig(tool, "definition") or tool
+    if not isinstance(tool, dict) or tool.get("type") not in (None, "custom", "tool_reference"):
+        return ""
+    return f"The tool {tool.get('name')} is {'no longer' if kind == 'tool_removal' else 'now'} available."
 
 
 def _blocks(content: Any) -> list[Json]:

@@ -29,7 +29,8 @@ class Chat(ClientDialect):
         foreign = request.dialect is not self
         if foreign and quirks.web_search and self.name not in quirks.web_search and search.needed(request.prompt()):
             return True
-        if tools is None or (len(tools) <= 32 and not request.get("tools")):
+        # Other APIs can also define a tool in the middle of a conversation.
+        if not (request.prompt().tools if foreign else tools and (len(tools) > 32 or request.get("tools"))):
             return False
         # This is how a model that no preset knows, such as an Azure deployment, says so.
         if "reasoning_effort" in without:

@@ -11,7 +11,7 @@ from spliceway.dialects.responses.build import build
 from spliceway.dialects.responses.history import fit_history
 from spliceway.dialects.responses.parse import parse
 from spliceway.dialects.responses.reader import ResponsesReader
-from spliceway.dialects.responses.state import check_state, stored_ids
+from spliceway.dialects.responses.state import check_state, only_warms_cache, stored_ids
 from spliceway.dialects.responses.writer import ResponsesWriter
 from spliceway.dialects.values import dicts, dig
 from spliceway.wire import Json
@@ -31,6 +31,7 @@ class Responses(ClientDialect):
     reader, writer = ResponsesReader, ResponsesWriter
     parse, build, adapt = staticmethod(parse), staticmethod(build), staticmethod(adapt)
     check_state, stored_ids = staticmethod(check_state), staticmethod(stored_ids)
+    only_warms_cache = staticmethod(only_warms_cache)
     header_prefixes = ("openai-", *_CODEX_HEADERS)
     side_paths = {**OPENAI_SIDE_PATHS, _COMPACT: None, "/responses/input_tokens": _count}  # noqa: RUF012
     requires_usage = True

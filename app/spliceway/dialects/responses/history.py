@@ -22,6 +22,8 @@ _PORTABLE = fields.names(
     """message function_call function_call_output custom_tool_call custom_tool_call_output additional_tools
     tool_search_call tool_search_output"""
 )
+# Codex adds these when it believes that it is calling OpenAI. Azure refuses a key that it does not know.
+_CODEX_KEYS = fields.names("internal_chat_message_metadata_passthrough encrypted_function_args")
 _CALLS = ("function_call", "custom_tool_call", "tool_search_call")
 _RESULTS = ("function_call_output", "custom_tool_call_output", "tool_search_output")
 
@@ -36,6 +38,8 @@ class _Item(TypedDict, total=False):
     encrypted_content: Any
     content: Raw
     output: Raw
+    internal_chat_message_metadata_passthrough: Raw
+    encrypted_function_args: Raw
 
 
 OUTLINE = Outline("input", Decoder(list[_Item]))
@@ -58,9 +62,7 @@ def steps(draft: Draft) -> list[Step]:
 
 def fit_history(draft: Draft) -> None:
     history = draft.history(OUTLINE)
-    if draft.may_name_foreign_files or (
-        not draft.holds_state and any(item.get("type") == "compaction" for item in history.turns)
-    ):
+    if draft.may_name_foreign_files:
         _check_content(draft, history)
     kept = [index for index in range(len(history.turns)) if _fit_item(draft, history, index)]
     # OpenAI looks a message's id up, and then demands the reasoning that came with it.
@@ -73,6 +75,9 @@ def fit_history(draft: Draft) -> None:
     for index, item in enumerate(history.turns):
         if "id" in item and (moved or ITEM_MARK in str(item["id"])) and str(item.get("type") or "message") in _PORTABLE:
             _forget_id(history.edit(index))
+        if not draft.holds_state:
+            for key in _CODEX_KEYS & item.keys():
+                del history.edit(index)[key]
     form = "nine" if draft.quirks.tool_ids == "nine" else "long"
     _fit_ids(history, CallIds(form, distinct=draft.translated or not draft.holds_state))
 
@@ -92,8 +97,6 @@ def fit_late_system(draft: Draft, history: History) -> None:
 
 def _check_content(draft: Draft, history: History) -> None:
     for item in history.turns:
-        if item.get("type") == "compaction" and not draft.holds_state:
-            draft.object_to("the history was compacted into a form that only its own provider can read")
         for part in dicts(item.get("content")) or dicts(item.get("output")):
             fields.check_lacks(draft, _NEEDS.get(str(part.get("type")), ""))
             fields.check_file(draft, part.get("file_id"))

@@ -34,7 +34,7 @@ _BUILT_IN = fields.names("shell local_shell apply_patch computer computer_use_pr
 # The record of tools that ran at the provider. What the model made of them is in its messages.
 HOSTED_ITEMS = fields.names(
     """web_search_call file_search_call code_interpreter_call image_generation_call mcp_list_tools mcp_call
-    tool_search_call tool_search_output"""
+    tool_search_call tool_search_output clock_call clock_call_output current_time_reminder reasoning_deadline"""
 )
 SEARCH = "tool_search"
 """A search that the client runs is the only way to its deferred tools, so other models get it as a function."""
@@ -166,8 +166,6 @@ def _add_item(prompt: Prompt, item: _Item) -> None:
             prompt.add("user", [ToolResult(item.call_id or "", [Text(f"Tools found and loaded: {found}.")])])
     elif kind in HOSTED_ITEMS:
         prompt.note("left out earlier hosted tool calls")
-    elif kind == "compaction":
-        prompt.obstacles.append("the history was compacted into a form that only its own provider can read")
     else:
         prompt.obstacles.append("the input holds a kind of item that only OpenAI takes")
 
@@ -205,6 +203,7 @@ def _add_tools(prompt: Prompt, tools: list[_Tool], within: _Tool | None = None) 
             found = Tool(
                 name, tool.description, tool.parameters, bool(tool.strict), None, tool.type == "custom", grammar
             )
+            found.encrypted = _unmark_encrypted(dig(tool.parameters, "properties"))
             if within:
                 found.namespace = within.name
                 found.description = "\n\n".join(filter(None, (within.description, tool.description))) or None
@@ -221,6 +220,12 @@ def _add_tools(prompt: Prompt, tools: list[_Tool], within: _Tool | None = None) 
             prompt.obstacles.append("the request offers a built-in tool that only OpenAI's models know")
         else:
             prompt.note("left out a hosted tool")
+
+
+def _unmark_encrypted(arguments: object) -> bool:
+    """Take off the mark that asks OpenAI to encrypt an argument. True if there was one."""
+    marked = [each for each in dicts([*arguments.values()]) if "encrypted" in each] if type(arguments) is dict else []
+    return True in [each.pop("encrypted") for each in marked]
 
 
 def _choose(prompt: Prompt, choice: Any) -> None:

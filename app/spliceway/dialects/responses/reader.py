@@ -8,7 +8,7 @@ from msgspec import structs
 
 from spliceway import wire
 from spliceway.config.target import Target
-from spliceway.dialects import blanks
+from spliceway.dialects import blanks, fields
 from spliceway.dialects.finish import read_finish
 from spliceway.dialects.frames import (
     BUSY,
@@ -36,9 +36,14 @@ from spliceway.routing.failure import Fault, Kind
 _ARGUMENTS = {"function_call": "arguments", "custom_tool_call": "input"}
 _HOSTED_EVENTS = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_")
 _HOSTED_ITEM = re.compile(
-    r"(web|file|x)_search_call|code_interpreter_call|image_generation_call|mcp_(call|list_tools)|shell_call_output|compaction"
+    r"(web|file|x)_search_call|code_interpreter_call|image_generation_call|mcp_call|shell_call_output"
     r"|\w+_results?|sandbox_\w+|share_file|skill_loaded"  # Perplexity's.
 )
+_RECORDS = fields.names(
+    """compaction mcp_list_tools clock_call clock_call_output current_time_reminder reasoning_deadline
+    configuration_update additional_tools"""
+)
+"""Items in which the provider keeps notes. They are neither an answer nor a call, so they wait for the next output."""
 _TEXT_DELTAS = {
     f"{name}.delta"
     for name in (
@@ -154,6 +159,8 @@ class ResponsesReader(Reader):
                 )
             case "reasoning_summary_part.added" if event.summary_index:
                 return Frame(BUSY, reasoning="\n\n")
+            case "compaction.compacting":
+                return Frame(BUSY)
             case "output_item.added" if event.item:
                 return self._added(event.item, event.output_index)
             case "output_item.done" if event.item:
@@ -176,6 +183,8 @@ class ResponsesReader(Reader):
         if kind in ("message", "reasoning"):
             self._part_length, self._annotated = 0, False
             return Frame(IDLE)
+        if kind in _RECORDS:
+            return Frame(BUSY)
         return (
             Frame(LIVE) if self._ran_there(item, index, finished=False) else Frame(HELD, parts=[Opaque(is_call=True)])
         )
@@ -195,7 +204,7 @@ class ResponsesReader(Reader):
             return False
         if kind == "shell_call_output" and (call := self.hosted.get(string(item.get("call_id")))):
             call.record[1:], call.finished = [item], finished
-        elif kind not in ("compaction", "mcp_list_tools"):
+        else:
             key = string(item.get("call_id")) if shell else (item.get("id") or self._items) if index is None else index
             self.hosted_call(key, kind, item, finished=finished and not shell)
         return True
@@ -206,6 +215,8 @@ class ResponsesReader(Reader):
         kind = str(item.get("type"))
         if kind in _ARGUMENTS:
             return self._call_done(item, index, string(item.get(_ARGUMENTS[kind])))
+        if kind in _RECORDS:
+            return Frame(BUSY, parts=[Native(item)])
         if kind not in ("message", "reasoning"):
             hosted = self._ran_there(item, index, finished=True)
             return Frame(LIVE if hosted else HELD, parts=[Native(item, is_call=not hosted)])

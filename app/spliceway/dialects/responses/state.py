@@ -1,9 +1,5 @@
 """Responses and items that a request names by id. Each goes to the provider that holds it, or is put in whole."""
 
-from dataclasses import replace
-
-import msgspec
-
 from spliceway import wire
 from spliceway.dialects import tags
 from spliceway.dialects.draft import Draft, unfit
@@ -12,7 +8,8 @@ from spliceway.dialects.pins import Pin, check_pins
 from spliceway.dialects.request import Request
 from spliceway.dialects.response_store import item_key
 from spliceway.dialects.responses.history import OUTLINE, is_only_a_name, items_of
-from spliceway.dialects.values import invalid
+from spliceway.dialects.responses.portable import make_portable
+from spliceway.dialects.values import dig, invalid
 from spliceway.routing.failure import ApiError
 
 _PINS = (
@@ -28,6 +25,13 @@ def check_state(draft: Draft) -> None:
         _follow_response(draft)
     if any(_is_reference(item) for item in items_of(draft) if "id" in item):
         _resolve_references(draft)
+    make_portable(draft)
+    if not draft.own_request and only_warms_cache(draft.request):
+        unfit("the request only warms its own model's cache")
+
+
+def only_warms_cache(request: Request) -> bool:
+    return dig(request.get("prompt_cache_options"), "prewarm") is True
 
 
 def stored_ids(request: Request) -> list[str]:
@@ -63,9 +67,8 @@ def _resolve_references(draft: Draft) -> None:
     items, draft.needs_whole_history = draft.objects("input"), True
     resolved = [_resolve(draft, item) if _is_reference(item) else item for item in items]
     if any(new is not old for new, old in zip(resolved, items, strict=True)):
-        data = wire.dumps([item for item in resolved if item])
-        draft.fields["input"] = msgspec.Raw(data)
-        draft.request = replace(draft.request, fields=dict(draft.fields), body=data, parsed=None)
+        draft.fields["input"] = [item for item in resolved if item]
+        draft.restate_request()
 
 
 def _resolve(draft: Draft, reference: wire.Json) -> wire.Json | None:

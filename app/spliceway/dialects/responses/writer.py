@@ -12,6 +12,7 @@ from spliceway.dialects.request import Request
 from spliceway.dialects.response_store import ResponseStore, StoredItem, item_key
 from spliceway.dialects.responses import envelope, items
 from spliceway.dialects.responses.items import CALLS, DELTAS, JOINED, PARTS, Item, ResponseEvent
+from spliceway.dialects.values import present
 from spliceway.dialects.writer import Source, Translator
 from spliceway.routing.failure import ApiError, Fault, Kind
 
@@ -25,6 +26,7 @@ _ID_PREFIXES = {
     "function_call": "fc",
     "custom_tool_call": "ctc",
     "tool_search_call": "tsc",
+    "compaction": "cmp",
 }
 
 
@@ -130,6 +132,8 @@ class ResponsesWriter(Translator):
         return self._delta("refusal", text)
 
     def seal(self, seal: Seal) -> bytes:
+        if seal.kind == "summary":
+            return self.insert({"type": "compaction", "encrypted_content": tags.tag_seal(seal, tags.NOBODY)})
         thinking = self._current and self._current.body["type"] == "reasoning" and seal.kind != "redacted"
         out = b"" if thinking else self._begin({"type": "reasoning", "summary": []})
         item = self._items[-1]
@@ -146,7 +150,8 @@ class ResponsesWriter(Translator):
         out = b""
         if first:
             body = {"type": kind, "call_id": call.id, "name": call.name, field: ""}
-            out = self._begin(body | ({"namespace": call.namespace} if call.namespace else {}), call.index)
+            body |= present(namespace=call.namespace or None, encrypted_function_args=[] if call.unencrypted else None)
+            out = self._begin(body, call.index)
         item = self._open[call.index]
         item.pieces.append(arguments)
         out += self._emit([(f"{event}.delta", item.place() | {"delta": arguments})] if arguments else [])

@@ -1,0 +1,91 @@
+"""Input items that only OpenAI's own service reads, put into a form that any target takes.
+
+Codex adds them when a session is resumed, uses a sub-agent or is compacted. They then stay in every later request.
+"""
+
+import re
+
+from spliceway.dialects import emulation, tags
+from spliceway.dialects.draft import Draft, unfit
+from spliceway.dialects.responses.history import OUTLINE, items_of
+from spliceway.dialects.values import dicts, dig
+from spliceway.wire import Json
+
+_ENCRYPTED_ARGUMENT = re.compile(rb'"encrypted"\s*:\s*true')
+
+
+def make_portable(draft: Draft) -> None:
+    """`draft.request` becomes the request with such items rewritten."""
+    if not (draft.own_request or draft.holds_state or draft.translated) and draft.native_tools:
+        # Another host of OpenAI's models would write such an argument with a key that no other target has.
+        draft.native_tools = not _ENCRYPTED_ARGUMENT.search(draft.request.body)
+    items = items_of(draft)
+    found = [index for index, item in enumerate(items) if item.get("type") in _KINDS and not _is_taken(draft, item)]
+    if found:
+        history = draft.history(OUTLINE)
+        new = {index: _REWRITES[items[index]["type"]](draft, history.edit(index)) for index in found}
+        order = [new.get(index, index) for index in range(len(items))]
+        history.arrange(each for each in order if each is not None)
+        draft.restate_request()
+
+
+def _is_taken(draft: Draft, item: Json) -> bool:
+    """Whether the target can be sent the item as it is."""
+    if draft.translated or not draft.holds_state:
+        return False
+    if item["type"] == "compaction":
+        return not str(item.get("encrypted_content")).startswith(tags.SEAL_MARK)
+    # Only some of a provider's models take an update.
+    return draft.native_tools and (draft.own_request or item["type"] != "configuration_update")
+
+
+def _update(draft: Draft, item: Json) -> Json | None:
+    """A change of effort becomes the request's own setting. A change of tools or format stays an item."""
+    if effort := dig(item.pop("reasoning", None), "effort"):
+        draft.nest("reasoning", "effort", effort)
+    return item if item.get("tools") or item.get("text") else None
+
+
+def _agent_message(draft: Draft, item: Json) -> Json:
+    """Its text already names the agent that sent it."""
+    if any(part.get("type") == "encrypted_content" for part in dicts(item.get("content"))):
+        draft.object_to("a message between agents is encrypted, so only its own provider can read it")
+        return item
+    return _from_user(item.get("content"))
+
+
+def _compaction(draft: Draft, item: Json) -> Json:
+    sealed = str(item.get("encrypted_content"))
+    if (tagged := tags.read_seal(sealed)) and tagged[1].kind == "summary":
+        return _from_user(emulation.SUMMARY_PREFACE + tagged[1].value)
+    if draft.translated or not (seal := draft.unseal(sealed)):
+        unfit("the history was compacted into a form that only its own provider can read")
+    return item | {"encrypted_content": seal.value}
+
+
+def _compaction_trigger(draft: Draft, item: Json) -> Json | None:
+    """Ask for a summary in words. The client gets it as a compaction item that any target can read."""
+    if draft.request.dialect.health_path:
+        # A side call, such as a count of tokens, writes no summary.
+        return None
+    if draft.rest:
+        unfit("a compaction cannot be continued")
+    draft.emulated.summary = True
+    draft.fields["tool_choice"] = "none"
+    draft.nest("text", "format", None)
+    draft.note("asked in words for a summary, in place of a compaction")
+    return _from_user(emulation.ASK_FOR_SUMMARY)
+
+
+def _from_user(content: object) -> Json:
+    return {"type": "message", "role": "user", "content": content}
+
+
+_REWRITES = {
+    "configuration_update": _update,
+    "agent_message": _agent_message,
+    "compaction": _compaction,
+    "compaction_trigger": _compaction_trigger,
+}
+_KINDS = tuple(_REWRITES)
+"""A client's `type` can be any JSON, and a list cannot be looked up in a dict."""
