@@ -16,9 +16,11 @@ import json
 from contextlib import AsyncExitStack
 from types import SimpleNamespace
 
+import msgspec
 import pytest
 import uvicorn.server
 
+from spliceway.facts import book, lookup
 from spliceway.telemetry import log
 
 pytest.register_assert_rewrite("tests.support", "testkit")
@@ -71,6 +73,11 @@ def config_file(tmp_path):
     return write
 
 
+def _look_up_here(names):
+    """A process for each lookup costs half a second. Proxies that have a process of their own still start one."""
+    return {name: msgspec.convert(lookup.facts(*name), book.Facts) for name in names}
+
+
 @pytest.fixture
 def start_proxy(stack, config_file, tmp_path, monkeypatch):
     """`await start_proxy(config, **settings)` runs the proxy on the test's event loop and returns a `Running`."""
@@ -78,6 +85,7 @@ def start_proxy(stack, config_file, tmp_path, monkeypatch):
     file, writer = stack.enter_context(path.open("ab")), log.LineWriter
     # A thread writes the log to descriptor 2, which pytest points elsewhere between a test and its teardown.
     monkeypatch.setattr(log, "LineWriter", lambda _fd: writer(file.fileno()))
+    monkeypatch.setattr(book, "look_up", _look_up_here)
     # uvicorn polls in tenths of a second, and two of those to stop would be most of a test's time.
     hurried = vars(asyncio) | {"sleep": lambda seconds: asyncio.sleep(seconds / 10)}
     monkeypatch.setattr(uvicorn.server, "asyncio", SimpleNamespace(**hurried))

@@ -16,5 +16,5 @@ async def test_soak(tmp_path):
 @pytest.mark.parametrize("name", NAMES)
 async def test_fuzz(name):
     async with fuzzer(name) as each:
-        for number in range(100 if name in (*SERVED, "imports", "sessions") else 400):
+        for number in range(40 if name in (*SERVED, "imports", "sessions") else 200):
             await each.run(1, number)

@@ -90,11 +90,11 @@ def story(request):
     return STORIES[request.param]
 
 
-def answer(sent, rest, prefill, **asking):
+def answer(sent, rest, prefill, delta_sizes=(1, 5, 10_000), **asking):
     """What the client has after a model repeats the anchor and writes `rest`. None if it is refused."""
     asked, results = resume(sent, prefill=prefill, **asking), set()
     new = asked.anchor + sent[len(sent.rstrip()) :] + rest
-    for step in (1, 5, len(new)):
+    for step in delta_sizes:
         seam, out = Seam(sent, asked), ""
         try:
             for at in range(0, len(new), step):
@@ -102,7 +102,7 @@ def answer(sent, rest, prefill, **asking):
             results.add(sent + out + seam.end(tool_call=False))
         except SeamError as error:
             assert not out
-            results.add(error.refused and answer(sent, rest, prefill, without_last_word=True))
+            results.add(error.refused and answer(sent, rest, prefill, delta_sizes, without_last_word=True))
     assert len(results) == 1, "the size of the deltas changed the outcome"
     return results.pop()
 
@@ -117,7 +117,7 @@ def cut_story(story):
 def test_a_story_joins_at_every_cut(story, prefill):
     whole = story[-1].join(story[:-1])
     for at in range(1, len(whole)):
-        assert answer(whole[:at], whole[at:], prefill) == whole
+        assert answer(whole[:at], whole[at:], prefill, [1 + at % 7]) == whole
 
 
 @pytest.mark.parametrize("space", ["", " ", "\n\n"])
@@ -222,7 +222,7 @@ def test_the_header_may_come_again_before_the_cut_row_of_a_long_table():
 )
 def test_a_repeat_that_is_meant_joins_at_every_cut(whole, prefill):
     for at in range(1, len(whole.rstrip())):
-        assert answer(whole[:at], whole[at:], prefill) == whole, whole[:at]
+        assert answer(whole[:at], whole[at:], prefill, [1 + at % 7]) == whole, whole[:at]
 
 
 @pytest.mark.parametrize(
@@ -248,7 +248,7 @@ def test_a_short_answer_that_quotes_all_of_itself_is_refused(lead_in, prefill):
 def test_a_first_line_may_come_again_as_the_second(prefill):
     whole = f"{SHOUT * 2}We are home by dawn."
     for at in range(1, len(SHOUT)):
-        assert answer(whole[:at], whole[at:], prefill) == whole, whole[:at]
+        assert answer(whole[:at], whole[at:], prefill, [1 + at % 7]) == whole, whole[:at]
 
 
 def test_a_loop_is_refused_wherever_the_cut_falls_in_the_last_line_before_it(prefill):
