@@ -7,7 +7,7 @@ import pytest
 from spliceway.dialects.emulation import ASK_FOR_SUMMARY
 from testkit import grammar
 from testkit.answer import TEXT, Answer, Tool
-from testkit.scripts import cut, fail, in_turn, model, status
+from testkit.scripts import cut, fail, in_turn, model, rest, status
 from tests.support.clients import TOOLS, ask, ask_in_vain
 from tests.vendors.fitting import CLAUDE, GPT, HI, VENDORS, request, send, unfit
 
@@ -86,6 +86,19 @@ async def test_a_fallbacks_call_says_that_its_arguments_are_not_encrypted(chain,
     proxy = await chain(status(503), spawns, apis=["responses", "chat"])
     [call] = (await ask(proxy, "responses", stream=stream, tools=spawning(**mark))).final.output
     assert (call.namespace, call.name, getattr(call, "encrypted_function_args", None)) == ("team", "spawn", said)
+
+
+async def test_a_providers_own_word_on_that_outlasts_a_splice(chain):
+    async def goes_on(call):
+        events = [*call.format.events(Answer(rest(call, TEXT), tools=(Tool.of("save"),)))]
+        for item in (event["item"] for event in events if "call_id" in event.get("item", ())):
+            item["encrypted_function_args"] = []
+        call.open()
+        await call.send(*events)
+        call.end()
+
+    result = await ask(await chain(cut(), goes_on, apis="responses"), "responses")
+    assert (result.text, result.final.output[-1].encrypted_function_args) == (TEXT, [])
 
 
 async def compact(proxy, how=ask, **options):

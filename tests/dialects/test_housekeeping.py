@@ -5,7 +5,7 @@ import json
 import pytest
 
 from testkit.answer import TEXT, Answer, Tool
-from testkit.scripts import fail, model, status
+from testkit.scripts import cut, fail, model, status
 from tests.support.clients import ask, ask_in_vain
 from tests.vendors.fitting import CLAUDE, DEEPSEEK, GPT, HI, request, send, unfit
 
@@ -97,3 +97,12 @@ async def test_a_pause_that_the_client_can_resume_reaches_it_without_the_unfinis
     async with proxy.anthropic.beta.messages.stream(model="a/x", messages=HI, **options) as events:
         final = await events.get_final_message()
     assert (final.stop_reason, [block.type for block in final.content], proxy.counts) == (reason, ["text"], [1, 0])
+
+
+@pytest.mark.parametrize("api", ["anthropic", "chat"])
+async def test_resumption_ties_a_request_to_its_provider_only_with_a_token(chain, api):
+    proxy = await chain(cut(), model(), apis=["anthropic", api])
+    assert (await ask(proxy, "anthropic", extra_body={"resumption": {"type": "enabled"}})).text == TEXT
+    assert "resumption" not in proxy.calls[1][0].body
+    await ask_in_vain(proxy, "anthropic", extra_body={"resumption": {"type": "enabled", "token": "t"}})
+    assert proxy.counts == [2, 1]

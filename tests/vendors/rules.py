@@ -183,7 +183,7 @@ def _deepseek(body: Json, path: str) -> None:
     _typed("chat", body, "reasoning_content", "prefix", "thinking")
     messages, thinks = body["messages"], body.get("thinking") != {"type": "disabled"}
     require(all(message["role"] != "developer" for message in messages), "unknown variant `developer`")
-    require("image_url" not in str(messages), "unknown variant `image_url`, expected `text`")
+    require("'type': 'image_url'" not in str(messages), "unknown variant `image_url`, expected `text`")
     require(body.get("response_format", {}).get("type") != "json_schema", "This response_format type is unavailable")
     require(not (thinks and _forced(body)), "Thinking mode does not support this tool_choice")
     if messages[-1].get("prefix"):

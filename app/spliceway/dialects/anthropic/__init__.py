@@ -23,7 +23,7 @@ _LOGIN_FLAG = "oauth-"
 _PINS = (
     Pin("container", "the container"),
     Pin("thread", "the thread", records_turns=True),
-    Pin("resumption", "the resumption token", records_turns=True),
+    Pin("resumption", "the resumption token", records_turns=True, key="token"),
 )
 _ERROR_TYPES = {
     401: "authentication_error",

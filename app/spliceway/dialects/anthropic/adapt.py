@@ -25,6 +25,9 @@ def adapt(draft: Draft) -> None:
     if draft.continues_text:
         draft.fields.pop("output_format", None)
         draft.nest("output_config", "format", None)
+    if draft.rest:
+        # With this on, only a token could continue an answer.
+        draft.drop("resumption")
     system.drop_billing_line(draft)
     fit_history(draft)
     forced = forced_tool(draft.get("tool_choice")) is not None

@@ -238,6 +238,7 @@ class ResponsesReader(Reader):
     def _call(self, item: wire.Json, index: int | None) -> Call:
         call = self.new_call(item.get("call_id"), item.get("name"), custom=item["type"] == "custom_tool_call")
         call.namespace = string(item.get("namespace")) or None
+        call.unencrypted = item.get("encrypted_function_args") == []
         self._open_calls.update((key, call) for key in (call.id, item.get("id"), index) if key is not None)
         return call
 
