@@ -145,6 +145,10 @@ async def test_a_compaction_that_is_cut_leaves_the_client_with_one(chain, count)
     grammar.check_types("responses", result.events)
 
 
+def test_a_trigger_that_is_not_last_is_not_taken_for_a_question():
+    assert "last item" in unfit(codex(TRIGGER, *HI), CLAUDE, GPT)
+
+
 def test_a_compaction_that_a_fallback_made_itself_goes_back_only_there():
     item = {"type": "compaction", "id": "cmp_1", "encrypted_content": "sw:azure:encrypted:cmp_1:e"}
     assert send(codex(item, *HI), AZURE, GPT)["input"][0] == item | {"encrypted_content": "e"}

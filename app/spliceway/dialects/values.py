@@ -26,6 +26,14 @@ def decode(raw: msgspec.Raw, decoder: msgspec.json.Decoder[T], name: str) -> T:
         invalid(name, str(error).replace("`$", f"`{name}"))
 
 
+def convert(value: object, kind: Any, name: str, place: str) -> Any:
+    """Like `decode`, for a value that has been decoded with no type. `place` says where in the field it lies."""
+    try:
+        return blanks.convert(value, kind)
+    except msgspec.ValidationError as error:
+        invalid(name, f"in {place}: {error}")
+
+
 def dig(value: Any, *path: str | int) -> Any:
     """The value at `path`, or None wherever there is another shape."""
     try:

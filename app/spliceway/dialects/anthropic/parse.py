@@ -2,16 +2,15 @@
 
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 from msgspec.json import Decoder
 
-from spliceway.dialects import blanks, fields
+from spliceway.dialects import fields
 from spliceway.dialects.anthropic.system import tool_notice, without_billing_line
 from spliceway.dialects.fields import COUNT, OBJECT
 from spliceway.dialects.prompt import Choice, Format, Media, Prompt, Search, Text, Thought, Tool, ToolCall, ToolResult
 from spliceway.dialects.request import Request, read
-from spliceway.dialects.values import dig, invalid
+from spliceway.dialects.values import convert, dig, invalid
 from spliceway.wire import Json
 
 _HANDLED = fields.names(
@@ -149,14 +148,7 @@ def _parts(prompt: Prompt, content: str | list[_Block], role: str = "") -> list[
 def _inner(prompt: Prompt, content: Any) -> list[Any]:
     if isinstance(content, str):
         return [Text(content)]
-    return _parts(prompt, _convert(content or [], list[_Block]))
-
-
-def _convert(value: object, kind: Any) -> Any:
-    try:
-        return blanks.convert(value, kind)
-    except msgspec.ValidationError as error:
-        invalid("messages", f"in a block's `content` or `tool`: {error}")
+    return _parts(prompt, convert(content or [], list[_Block], "messages", "a block's `content`"))
 
 
 def _rare(prompt: Prompt, block: _Block) -> list[Any]:
@@ -178,7 +170,7 @@ def _rare(prompt: Prompt, block: _Block) -> list[Any]:
         return [Text(f"The tool {block.tool_name} is available.")]
     if kind in ("tool_addition", "tool_removal"):
         if definition := dig(block.tool, "definition"):
-            _add_tools(prompt, [_convert(definition, _Tool)], None)
+            _add_tools(prompt, [convert(definition, _Tool, "messages", "a tool's `definition`")], None)
         return [Text(notice)] if (notice := tool_notice(kind, block.tool)) else []
     if kind == "container_upload":
         prompt.obstacles.append("the request names a file that only its provider holds")

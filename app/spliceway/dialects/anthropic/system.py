@@ -41,15 +41,19 @@ def fit_late_messages(draft: Draft, history: History) -> None:
         return
     order: list[int | Json] = []
     waiting: list[Json] = []
+    reworded: list[Json] = []
     for index, turn in enumerate([*turns, {"role": "assistant"}]):
         if turn.get("role") == "system":
             waiting += _blocks(history.edit(index).get("content"))
             continue
         if waiting and turn.get("role") == "assistant":
-            order += _place(draft, history, waiting, order[-1] if order else None)
+            placed = _place(draft, history, waiting, order[-1] if order else None)
+            order += placed
+            reworded += [] if dig(placed, 0, "role") == "system" else waiting
             waiting = []
         order.append(index)
     history.arrange(order[:-1])
+    _offer_defined_tools(draft, reworded)
 
 
 def _place(draft: Draft, history: History, blocks: list[Json], before: int | Json | None) -> list[Json]:
@@ -58,7 +62,6 @@ def _place(draft: Draft, history: History, blocks: list[Json], before: int | Jso
     if draft.quirks.late_system and user is not None:
         return [{"role": "system", "content": blocks}]
     draft.note(turn_order.NOTE)
-    _offer_defined_tools(draft, blocks)
     words = {"type": "text", "text": turn_order.as_users_words([*map(_as_text, blocks)])}
     words |= {"cache_control": blocks[-1]["cache_control"]} if blocks[-1].get("cache_control") else {}
     if user is None:

@@ -2,11 +2,10 @@
 
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 from msgspec.json import Decoder
 
-from spliceway.dialects import blanks, fields
+from spliceway.dialects import fields
 from spliceway.dialects.fields import FLAG, TEXT
 from spliceway.dialects.prompt import (
     Choice,
@@ -22,7 +21,7 @@ from spliceway.dialects.prompt import (
     media,
 )
 from spliceway.dialects.request import Request, read
-from spliceway.dialects.values import dicts, dig, invalid
+from spliceway.dialects.values import convert, dicts, dig, invalid
 from spliceway.wire import Json
 
 _HANDLED = fields.names(
@@ -171,10 +170,7 @@ def _add_item(prompt: Prompt, item: _Item) -> None:
 
 
 def _convert(value: object, kind: Any) -> Any:
-    try:
-        return blanks.convert(value, kind)
-    except msgspec.ValidationError as error:
-        invalid("input", f"in an item's `output` or `tools`: {error}")
+    return convert(value, kind, "input", "an item's `output` or `tools`")
 
 
 def _parts(prompt: Prompt, content: str | list[_Part] | None) -> list[Any]:

@@ -23,6 +23,9 @@ def make_portable(draft: Draft) -> None:
     found = [index for index, item in enumerate(items) if item.get("type") in _KINDS and not _is_taken(draft, item)]
     if found:
         history = draft.history(OUTLINE)
+        efforts = [dig(history.edit(index), "reasoning", "effort") for index in found]
+        if effort := next(filter(None, reversed(efforts)), None):
+            draft.nest("reasoning", "effort", effort)
         new = {index: _REWRITES[items[index]["type"]](draft, history.edit(index)) for index in found}
         order = [new.get(index, index) for index in range(len(items))]
         history.arrange(each for each in order if each is not None)
@@ -40,9 +43,8 @@ def _is_taken(draft: Draft, item: Json) -> bool:
 
 
 def _update(draft: Draft, item: Json) -> Json | None:
-    """A change of effort becomes the request's own setting. A change of tools or format stays an item."""
-    if effort := dig(item.pop("reasoning", None), "effort"):
-        draft.nest("reasoning", "effort", effort)
+    """The last change of effort has become the request's own setting. A change of tools or format stays an item."""
+    item.pop("reasoning", None)
     return item if item.get("tools") or item.get("text") else None
 
 
@@ -68,8 +70,8 @@ def _compaction_trigger(draft: Draft, item: Json) -> Json | None:
     if draft.request.dialect.health_path:
         # A side call, such as a count of tokens, writes no summary.
         return None
-    if draft.rest:
-        unfit("a compaction cannot be continued")
+    if draft.rest or item is not items_of(draft)[-1]:
+        unfit("a `compaction_trigger` must be the last item, and a compaction cannot be continued")
     draft.emulated.summary = True
     draft.fields["tool_choice"] = "none"
     draft.nest("text", "format", None)
