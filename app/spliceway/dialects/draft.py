@@ -103,9 +103,9 @@ class Draft:
 
     def restate_request(self) -> None:
         """Make the edits so far part of `request`, which is what a translation reads."""
-        body = wire.dumps(self.fields)
-        self.request = replace(self.request, fields=wire.fields(body), body=body, parsed=None)
-        self.fields = dict(self.request.fields)
+        fields = {name: msgspec.Raw(wire.dumps(value)) for name, value in self.fields.items()}
+        self.request = replace(self.request, fields=fields, body=wire.dumps(fields), parsed=None)
+        self.fields = dict(fields)
 
     def usable_prompt(self) -> Prompt:
         """The neutral form, if the request can be rebuilt from that."""

@@ -100,10 +100,13 @@ class Refusal(Struct):
     text: str
 
 
+SealKind = Literal["signature", "redacted", "encrypted", "thought", "summary"]
+
+
 class Seal(Struct):
     """Ends a stretch of reasoning with a token that only the provider that wrote it can read."""
 
-    kind: Literal["signature", "redacted", "encrypted", "thought", "summary"]
+    kind: SealKind
     """Claude's signature or redacted thinking, a Responses item's encrypted content, or Gemini's thought signature.
 
     A `summary` is plain text that stands in for a compacted history. The client keeps it as it would a token.

@@ -12,9 +12,9 @@ Clients keep these in their histories, so the formats must stay readable:
 What has no mark came from the provider of the model that the client asks for.
 """
 
-from typing import Any
+from typing import Any, get_args
 
-from spliceway.dialects.frames import Seal
+from spliceway.dialects.frames import Seal, SealKind
 
 SEAL_MARK = "sw:"
 OUR_CITATION = "sw:citation"
@@ -22,6 +22,7 @@ ITEM_MARK = "_sw_"
 NOBODY = ""
 UNSIGNED = "skip_thought_signature_validator"
 """Google's documented stand-in for the signature of a call that Gemini did not make."""
+_SEAL_KINDS = get_args(SealKind)
 
 
 def tag_seal(seal: Seal, provider: str) -> str:
@@ -31,7 +32,7 @@ def tag_seal(seal: Seal, provider: str) -> str:
 def read_seal(text: str) -> tuple[str, Seal] | None:
     """The provider and what it wrote, or None if `text` has no mark."""
     parts: list[Any] = text.split(":", 4) if text.startswith(SEAL_MARK) else []
-    if len(parts) != 5 or parts[2] not in ("signature", "redacted", "encrypted", "thought", "summary"):
+    if len(parts) != 5 or parts[2] not in _SEAL_KINDS:
         return None
     return parts[1], Seal(parts[2], parts[4], parts[3])
 

@@ -47,20 +47,21 @@ def fit_late_messages(draft: Draft, history: History) -> None:
             waiting += _blocks(history.edit(index).get("content"))
             continue
         if waiting and turn.get("role") == "assistant":
-            placed = _place(draft, history, waiting, order[-1] if order else None)
-            order += placed
-            reworded += [] if dig(placed, 0, "role") == "system" else waiting
+            before = order[-1] if order else None
+            user = before if isinstance(before, int) and turns[before].get("role") == "user" else None
+            if draft.quirks.late_system and user is not None:
+                order.append({"role": "system", "content": waiting})
+            else:
+                order += _as_users_words(draft, history, waiting, user)
+                reworded += waiting
             waiting = []
         order.append(index)
     history.arrange(order[:-1])
     _offer_defined_tools(draft, reworded)
 
 
-def _place(draft: Draft, history: History, blocks: list[Json], before: int | Json | None) -> list[Json]:
-    """The turns to add for some system blocks. `before` is the turn that they follow."""
-    user = before if isinstance(before, int) and history.turns[before].get("role") == "user" else None
-    if draft.quirks.late_system and user is not None:
-        return [{"role": "system", "content": blocks}]
+def _as_users_words(draft: Draft, history: History, blocks: list[Json], user: int | None) -> list[Json]:
+    """The turns to add for some system blocks. If they follow a `user` turn, they go into that one instead."""
     draft.note(turn_order.NOTE)
     words = {"type": "text", "text": turn_order.as_users_words([*map(_as_text, blocks)])}
     words |= {"cache_control": blocks[-1]["cache_control"]} if blocks[-1].get("cache_control") else {}

@@ -75,9 +75,8 @@ def fit_history(draft: Draft) -> None:
     for index, item in enumerate(history.turns):
         if "id" in item and (moved or ITEM_MARK in str(item["id"])) and str(item.get("type") or "message") in _PORTABLE:
             _forget_id(history.edit(index))
-        if not draft.holds_state:
-            for key in _CODEX_KEYS & item.keys():
-                del history.edit(index)[key]
+    if not draft.holds_state and not draft.translated:
+        _drop_codex_keys(history)
     form = "nine" if draft.quirks.tool_ids == "nine" else "long"
     _fit_ids(history, CallIds(form, distinct=draft.translated or not draft.holds_state))
 
@@ -154,6 +153,12 @@ def _forget_id(item: Json) -> None:
     if item.pop("id", None) and item.get("role") == "assistant" and (parts := dicts(item.get("content"))):
         item["content"] = "".join(str(part.get("text") or part.get("refusal") or "") for part in parts)
         item.pop("status", None)
+
+
+def _drop_codex_keys(history: History) -> None:
+    for index, item in enumerate(history.turns):
+        for key in _CODEX_KEYS & item.keys():
+            del history.edit(index)[key]
 
 
 def _fit_ids(history: History, ids: CallIds) -> None:
