@@ -6,7 +6,7 @@ Fields have the names that Messages gives them.
 from collections.abc import Callable, Iterator
 
 from spliceway.dialects import fields
-from spliceway.dialects.draft import Draft
+from spliceway.dialects.draft import ANY_REASONING, Draft
 from spliceway.dialects.prompt import Format, Prompt, Tool
 from spliceway.dialects.schemas import Closed, parameters
 from spliceway.dialects.values import dicts, present
@@ -96,11 +96,12 @@ def fit_thinking(draft: Draft, forced: bool, loop_lacks_thinking: Callable[[], b
         draft.fields.pop("thinking", None)
         draft.fields |= present(thinking=thinking or None)
         draft.note("changed `thinking` to suit the model" if thinking else "left out thinking")
-        if thinking.get("type") not in ("enabled", "adaptive"):
-            _forget_clearing(draft)
+    thinks = thinking.get("type") in ("enabled", "adaptive")
+    if not thinks and (thinking != asked or ANY_REASONING in draft.without):
+        _forget_clearing(draft)
     if (wanted := fields.nearest_effort(draft, wanted)) != effort:
         draft.nest("output_config", "effort", wanted)
-    return thinking.get("type") in ("enabled", "adaptive")
+    return thinks
 
 
 def lacks_thinking(steps: Steps) -> bool:

@@ -144,6 +144,10 @@ class ClientDialect(Dialect):
         """The name of the tool that the answer must call, "" for any tool, or None if it need not call one."""
         return None
 
+    def no_reasoning(self, request: Request) -> Json:
+        """The fields to change, so that the request asks for none. See `Request.changed`."""
+        return {}
+
     def offers_side_effects(self, request: Request) -> bool:
         """Whether the provider may run a tool that does more than read, such as an MCP server's or code."""
         kinds = [str(tool.get("type")) for tool in dicts(request.get("tools"))]

@@ -21,6 +21,9 @@ from spliceway.wire import Json
 if TYPE_CHECKING:
     from spliceway.dialects.dialect import Dialect
 
+ANY_REASONING = "any_reasoning"
+"""In `without`: the target is to reason as little as it can."""
+
 
 class Draft:
     """A dialect's `build` and `adapt` work on it: they change `fields`, and add to `notes` and `tools`."""
@@ -50,7 +53,7 @@ class Draft:
         self.ceiling = ceiling
         """The highest token limit that the target has said it takes."""
         self.translated = dialect is not request.dialect
-        self.own_request = not self.translated and target.name == chain.requested.name
+        self.own_request = not self.translated and target.name == chain.requested.name and ANY_REASONING not in without
         """The client's own request, in its own API, to the model that it named. Only that model may refuse it."""
         self.holds_state = target.provider == chain.state_holder
         """The target's provider holds the client's files, and wrote the ids and signatures that have no tag."""

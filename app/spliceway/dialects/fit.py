@@ -6,7 +6,7 @@ Either way the upstream's dialect then adapts it to the target's quirks, so that
 
 from spliceway.config.target import Chain, Target
 from spliceway.dialects import gaps
-from spliceway.dialects.draft import Draft
+from spliceway.dialects.draft import ANY_REASONING, Draft
 from spliceway.dialects.registry import DIALECTS
 from spliceway.dialects.request import Request, Rest, UpstreamRequest
 from spliceway.dialects.response_store import ResponseStore
@@ -33,6 +33,8 @@ def fit(
     """
     own, requested = request.dialect, target.name == chain.requested.name
     try:
+        if ANY_REASONING in without:
+            request = request.changed(own.no_reasoning(request))
         dialect = own.upstream(request, target, DIALECTS, _NOTHING if requested else without)
         try:
             return _write(Draft(request, target, chain, store, dialect, rest, without, ceiling))
@@ -50,6 +52,8 @@ def fit(
 def _write(draft: Draft) -> UpstreamRequest:
     dialect, bare = draft.dialect, False
     draft.request.dialect.check_state(draft)
+    if ANY_REASONING in draft.without:
+        draft.note("asked for no reasoning, which had used up the token limit")
     if draft.translated:
         prompt = gaps.filled_prompt(draft)
         draft.fields = dialect.build(prompt, draft)

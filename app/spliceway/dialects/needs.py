@@ -43,14 +43,27 @@ def schema_of(form: object) -> object | None:
 
 
 def heavy_reasoning(request: Request) -> bool:
-    """Clients use one API's words for this in another, so all are read. It runs in a timer, so it never raises."""
+    effort, thinking = _reasoning_asked(request)
+    budget = dig(thinking, "budget_tokens")
+    return effort in HEAVY_EFFORTS or (isinstance(budget, int) and budget >= HEAVY_BUDGET)
+
+
+def any_reasoning(request: Request) -> bool:
+    effort, thinking = _reasoning_asked(request)
+    return dig(thinking, "type") in ("enabled", "adaptive") or (effort not in (None, "none") and not thinking)
+
+
+def _reasoning_asked(request: Request) -> tuple[object, object]:
+    """The effort and `thinking`. Clients use one API's words for these in another, so all are read.
+
+    It runs in a timer, so it never raises.
+    """
     try:
         effort = (
             request.get("reasoning_effort")
             or dig(request.get("reasoning"), "effort")
             or dig(request.get("output_config"), "effort")
         )
-        budget = dig(request.get("thinking"), "budget_tokens")
+        return effort, request.get("thinking")
     except ApiError:
-        return False
-    return effort in HEAVY_EFFORTS or (isinstance(budget, int) and budget >= HEAVY_BUDGET)
+        return None, None

@@ -1,6 +1,6 @@
 """A client's request, and what it becomes for one target."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import msgspec
@@ -42,6 +42,12 @@ class Request:
             prompt.pair_results()
             self.parsed = prompt
         return prompt
+
+    def changed(self, values: wire.Json) -> "Request":
+        """A copy with these fields set. None takes a field away. `body` stays as it came."""
+        fields = self.fields | {name: msgspec.Raw(wire.dumps(value)) for name, value in values.items()}
+        gone = [name for name, value in values.items() if value is None]
+        return replace(self, fields={name: raw for name, raw in fields.items() if name not in gone}, parsed=None)
 
     def forget_prompt(self) -> None:
         """It can take several times the body's memory, and most requests need it only once."""

@@ -12,6 +12,7 @@ from spliceway.dialects import needs
 from spliceway.dialects.frames import BYTES_PER_TOKEN, Citation, Ending, Frame, Usage
 from spliceway.dialects.request import Request, UpstreamRequest
 from spliceway.dialects.writer import Source
+from spliceway.relay import early_limit
 from spliceway.relay.bugs import bug
 from spliceway.relay.cancellation import Interrupter
 from spliceway.relay.deadlines import Deadlines, Limit
@@ -22,7 +23,7 @@ from spliceway.relay.planner import Plan
 from spliceway.relay.services import Services
 from spliceway.routing.classify import Context, classify
 from spliceway.routing.cursor import Try
-from spliceway.routing.failure import ApiError, Fault, Kind, ReportedError
+from spliceway.routing.failure import ApiError, Failure, Fault, Kind, ReportedError
 from spliceway.routing.resets import with_reset
 from spliceway.splice.transcript import Transcript
 from spliceway.telemetry.record import AttemptRecord
@@ -32,6 +33,8 @@ from spliceway.upstream.client import READ_ERRORS, Reply
 class Attempt:
     _left_waiting = False
     """We hung up before any reply, and the upstream may have gone on working."""
+    ended_early: Failure | None = None
+    """Why it ended with `length` short of the client's limit, if it did."""
 
     def __init__(
         self,
@@ -53,7 +56,7 @@ class Attempt:
         self.reply: Reply | None = None
         self.ending: Ending | None = None
         """Set once the answer is known to be whole. `buffer.held` then has what remains of it."""
-        self._services, self._transcript = services, transcript
+        self._services, self._plan, self._transcript = services, plan, transcript
         self._decoder: ReplyDecoder | None = None
         self._interrupter: Interrupter[Fault] | None = None
 
@@ -194,10 +197,12 @@ class Attempt:
             raise Fault(inside or fault.failure)
         lessons = self.turn.health.lessons
         sends_finish = lessons.sends_finish or self.target.preset is not None
+        if self.reader.finish == "length":
+            self.ended_early = early_limit.why_early(self._plan, self.reader, self.buffer, self._transcript)
         self.ending = whole_ending(self.reader, self.buffer, self._transcript, sends_finish=sends_finish)
         if self._decoder.answer_complete and not sends_finish:
             lessons.saw_finish()
-        if failure := why_not_yet(self.ending, self.reader, self.buffer, self._transcript):
+        if failure := self.ended_early or why_not_yet(self.ending, self.reader, self.buffer, self._transcript):
             raise Fault(failure)
 
 

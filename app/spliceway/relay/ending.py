@@ -111,7 +111,7 @@ def why_not_yet(ending: Ending, reader: Reader, buffer: OutputBuffer, transcript
     accepted = (
         "always" in policy.accept_empty
         or request.dialect.only_warms_cache(request)
-        or ("reasoning_only" in policy.accept_empty and buffer.reasoned)
+        or ("reasoning_only" in policy.accept_empty and buffer.reasoning_chars)
         or ("after_tool" in policy.accept_empty and request.dialect.follows_tool_result(request))
     )
     return None if accepted else Failure(Kind.EMPTY, "the answer is empty")

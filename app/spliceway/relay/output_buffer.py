@@ -26,7 +26,8 @@ class OutputBuffer:
         self.splice, self.live_calls = splice, live_calls
         self.spoke = False
         """Whether there was any output besides reasoning."""
-        self.reasoned = False
+        self.reasoning_chars = 0
+        """Before that output."""
         self.call_begun = False
         """There was some of a call for the client to run."""
         self._services, self._reader = services, reader
@@ -88,7 +89,7 @@ class OutputBuffer:
     def _add(self, frame: Frame) -> None:
         if not self.spoke:
             self.spoke = bool(frame.text) or any(not isinstance(part, Seal | Citation) for part in frame.parts or ())
-            self.reasoned = self.reasoned or bool(frame.reasoning)
+            self.reasoning_chars += len(frame.reasoning)
         if frame.flow is HELD and not self.call_begun:
             self.call_begun = any(map(_is_call, frame.parts or ())) or not frame.parts
         arrived = frame

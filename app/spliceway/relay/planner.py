@@ -1,6 +1,5 @@
 """What to send to each target: the client's request, or the request for the rest of a cut answer."""
 
-from dataclasses import replace
 from functools import partial
 
 from msgspec import Struct
@@ -29,6 +28,8 @@ class Plan(Struct):
     """How to join its reply to what the client has, if the client has anything."""
     splits_think: bool
     """A `<think>` block at the start of its text is to be taken as reasoning."""
+    stands_in_for: Target | None = None
+    """The model that was asked for, if the target is a fallback."""
 
 
 class RequestPlanner:
@@ -55,8 +56,10 @@ class RequestPlanner:
             else:
                 whole = partial(fit, target=target, chain=chain, store=self._store, without=without, ceiling=ceiling)
                 call = self._histories.fit(request, target, chain, without, whole)
-            own = self._chain.is_asked_for(target) and call.dialect is request.dialect and not splice
-            return Plan(call, splice, not own and self._splits_think(target, call))
+            asked_for = self._chain.is_asked_for(target)
+            if asked_for and call.dialect is request.dialect and not splice:
+                return Plan(call, None, splits_think=False)
+            return Plan(call, splice, self._splits_think(target, call), None if asked_for else chain.requested)
         except Fault as fault:
             if fault.failure.refused == "prefill" and "prefill" not in without:
                 return self.plan(target, without | {"prefill"}, ceiling)
@@ -77,8 +80,7 @@ class RequestPlanner:
         ran = [call.name for call in transcript.hosted if call.finished]
         if ran and (forced == "" or forced in ran):
             # That has been done, and to force it again would run the tool twice.
-            fields = {name: value for name, value in request.fields.items() if name != "tool_choice"}
-            request, forced = replace(request, fields=fields, parsed=None), None
+            request, forced = request.changed({"tool_choice": None}), None
         told = briefing(transcript.hosted, transcript.lost_call)
         asked = resume(
             transcript.text,

@@ -102,6 +102,10 @@ class Processor:
         elif scheduler.blanks and len(scheduler.blanks) == len(self._journal.last_words()):
             # Every target that was asked had nothing to say, so that is the answer.
             last_resort = scheduler.blanks[-1 if transcript.has_output else 0]
+        if not last_resort and scheduler.at_limit and not scheduler.refused and not transcript.dead_end:
+            # No model did better, and `length` tells the client that the answer is not whole.
+            attempt, text = scheduler.at_limit
+            last_resort = attempt if text == transcript.text else None
         if last_resort is None:
             note = f"The answer cannot be continued: {transcript.dead_end}." if transcript.dead_end else ""
             raise self._journal.verdict(self._chain, note, stopped=scheduler.refused)

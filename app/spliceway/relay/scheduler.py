@@ -8,10 +8,12 @@ from functools import partial
 from time import monotonic
 
 from spliceway.config.target import Chain, Target
+from spliceway.dialects.draft import ANY_REASONING
 from spliceway.dialects.request import Request
 from spliceway.relay import refusals, rehearsal, silence, timeouts, windows
 from spliceway.relay.attempt import Attempt
 from spliceway.relay.deadlines import Limit
+from spliceway.relay.early_limit import SPENT_ON_REASONING
 from spliceway.relay.ending import UNCONFIRMED
 from spliceway.relay.journal import Journal
 from spliceway.relay.pacer import LIGHT_BODY
@@ -44,6 +46,8 @@ class Scheduler:
 
     cut_after: int | None = None
     """A rehearsal will cut the first attempt after so many characters."""
+    at_limit: tuple[Attempt, str] | None = None
+    """The last attempt that ended in good order, but with `length` too soon, and the text that the client then had."""
 
     def open(self) -> Awaitable[Attempt | None]:
         """None when there is nothing left to try."""
@@ -85,6 +89,8 @@ class Scheduler:
         if failure is UNCONFIRMED:
             transcript.claim_complete(attempt.record.splice)
             self.claimant = attempt
+        elif failure is attempt.ended_early:
+            self.at_limit = attempt, transcript.text
         elif attempt.ending:
             self.blanks.append(attempt)
 
@@ -93,6 +99,10 @@ class Scheduler:
         turn, cursor = attempt.turn, self._cursor
         if failure.kind is Kind.REHEARSAL:
             cursor.defer(turn)
+            return True
+        reasoned = attempt.ended_early is SPENT_ON_REASONING
+        if reasoned and refusals.can_do_without(ANY_REASONING, turn, attempt.call, self.planner):
+            cursor.ask_to_be_sure(turn, ANY_REASONING)
             return True
         if failure.kind is Kind.SEAM and attempt.record.splice in ("prefill", "instruction"):
             if failure.refused:

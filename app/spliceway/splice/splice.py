@@ -38,7 +38,7 @@ class Splice:
         """The new text has gone past the cut."""
         self._waiting: list[FramePart] = []
         """Hosted calls and citations that came before the join."""
-        self._sent, self._sent_tokens = transcript.text, transcript.tokens
+        self._sent, self.sent_tokens = transcript.text, transcript.tokens
         self._schema = schema if asked else None
         self._seam = Seam(self._sent, asked, structured=self._schema is not None) if self._sent else None
         self._new_paragraph = "\n\n" if transcript.reasoning_chars else ""
@@ -105,8 +105,8 @@ class Splice:
             prompt = prompt - added if 2 * added < prompt else -(-prompt * own_tokens // (own_tokens + added))
         repeated = tokens("".join(self._dropped_text)) - tokens(self._head)
         unsent_reasoning = (last.reasoning or tokens("".join(self._dropped_reasoning))) if self._sent else 0
-        output = self._sent_tokens + max(0, last.output - max(0, repeated) - unsent_reasoning)
-        reasoning = self._sent_tokens - tokens(self._sent) + (0 if self._sent else last.reasoning)
+        output = self.sent_tokens + max(0, last.output - max(0, repeated) - unsent_reasoning)
+        reasoning = self.sent_tokens - tokens(self._sent) + (0 if self._sent else last.reasoning)
         return Usage(prompt, output, min(last.cached, prompt), 0, reasoning)
 
     def _joined(self, text: str, joined: bool) -> str:

@@ -113,6 +113,10 @@ class Anthropic(ClientDialect):
     def forced_tool(self, request: Request) -> str | None:
         return forced_tool(request.get("tool_choice"))
 
+    def no_reasoning(self, request: Request) -> Json:
+        form = dig(request.get("output_config"), "format")
+        return {"thinking": {"type": "disabled"}, "output_config": {"format": form} if form else None}
+
     def follows_tool_result(self, request: Request) -> bool:
         return bool(dig(request.get("messages"), -1, "content", 0, "type") == "tool_result")
 

@@ -11,6 +11,7 @@ from spliceway.dialects.dialect import OPENAI_SIDE_PATHS, ClientDialect
 from spliceway.dialects.draft import Draft
 from spliceway.dialects.request import Request
 from spliceway.dialects.values import dig
+from spliceway.wire import Json
 
 
 class Chat(ClientDialect):
@@ -52,6 +53,9 @@ class Chat(ClientDialect):
 
     def forced_tool(self, request: Request) -> str | None:
         return forced_tool(request.get("tool_choice") or legacy_choice(request))
+
+    def no_reasoning(self, request: Request) -> Json:
+        return {"reasoning_effort": "none", "reasoning": None, "thinking": None}
 
     def follows_tool_result(self, request: Request) -> bool:
         return bool(dig(request.get("messages"), -1, "role") == "tool")

@@ -65,6 +65,9 @@ class Responses(ClientDialect):
     def forced_tool(self, request: Request) -> str | None:
         return forced_tool(request.get("tool_choice"))
 
+    def no_reasoning(self, request: Request) -> Json:
+        return {"reasoning": {"effort": "none"}}
+
     def offers_side_effects(self, request: Request) -> bool:
         hosted = [str(dig(tool, "environment", "type")) for tool in dicts(request.get("tools"))]
         return super().offers_side_effects(request) or any(kind.startswith("container") for kind in hosted)

@@ -6,7 +6,7 @@ Codex adds them when a session is resumed, uses a sub-agent or is compacted. The
 import re
 
 from spliceway.dialects import emulation, tags
-from spliceway.dialects.draft import Draft, unfit
+from spliceway.dialects.draft import ANY_REASONING, Draft, unfit
 from spliceway.dialects.responses.history import OUTLINE, items_of
 from spliceway.dialects.values import dicts, dig
 from spliceway.wire import Json
@@ -24,7 +24,7 @@ def make_portable(draft: Draft) -> None:
     if found:
         history = draft.history(OUTLINE)
         efforts = [dig(history.edit(index), "reasoning", "effort") for index in found]
-        if effort := next(filter(None, reversed(efforts)), None):
+        if ANY_REASONING not in draft.without and (effort := next(filter(None, reversed(efforts)), None)):
             draft.nest("reasoning", "effort", effort)
         new = {index: _REWRITES[items[index]["type"]](draft, history.edit(index)) for index in found}
         order = [new.get(index, index) for index in range(len(items))]
