@@ -29,7 +29,7 @@ from testkit.formats import Json
 _MODELS = ["any", "gpt-6.2-sol", "gpt-4o", "o3", "claude-sonnet-5-6", "claude-haiku-4-5", "gemini-3.8-flash"]
 _MODELS += ["gemini-2.5-pro", "us.amazon.nova-2-lite-v1:0", "us.meta.llama4"]
 REFUSED = ["history", "prefill", "reasoning_effort", "max_tokens", "text.verbosity", "thinking", "temperature"]
-REFUSED += ["tool_choice", "response_format", "stop", "system", "strict", "stream", "beta"]
+REFUSED += ["tool_choice", "response_format", "stop", "system", "strict", "stream", "beta", "any_reasoning"]
 MUTATOR = Mutator([list(map(list, REQUESTS.values())), RARE_IN_REQUESTS])
 
 

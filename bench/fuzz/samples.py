@@ -114,6 +114,8 @@ RARE_IN_REQUESTS = [
     {"type": "additional_tools", "functions": [_FUNCTION], "function_call": "auto", "is_error": True, "prefix": True},
     {"extra_content": {"google": {"thought_signature": "aGk="}}, "container": "c", "continue_final_message": True},
     {"type": "configuration_update", "reasoning": {"effort": "high"}, "prompt_cache_options": {"prewarm": True}},
+    {"type": "configuration_update", "text": {"format": {"type": "json_object"}}},
+    {"role": "system", "clear_at": "next_user_message", "output_config": {"effort": "low"}},
     {"type": "agent_message", "encrypted": True, "encrypted_function_args": []},
     {"type": "compaction", "encrypted_content": "sw::summary::Four.", "tool_changes": [{"type": "tool_removal"}]},
     {"type": "compaction_trigger"},

@@ -24,6 +24,8 @@ _OPENING = {"chat": 3, "responses": 1, "anthropic": 1}
 _ODD_TURNS: list[Json] = [
     LAST,
     *({"role": role, "content": text} for role in ("user", "assistant", "system") for text in ("Yes.", " ", "")),
+    {"role": "system", "content": "Be brief.", "clear_at": "next_user_message"},
+    {"role": "system", "content": [], "output_config": {"effort": "max"}},
     *({"role": role, **rare} for rare in RARE_IN_REQUESTS[:5] for role in ("user", "assistant")),
 ]
 

@@ -38,6 +38,24 @@ def test_the_last_change_of_effort_is_the_requests_effort(to):
     assert send(resumed, to, GPT).body == send(codex(*HI, HELLO, *HI, reasoning={"effort": "high"}), to, GPT).body
 
 
+SCHEMA = {"type": "object", "properties": {"boats": {"type": "integer"}}, "required": ["boats"]}
+FORMAT = {"format": {"type": "json_schema", "name": "count", "schema": SCHEMA}}
+REFORMATTED = [{"type": "configuration_update", "text": FORMAT}, *HI]
+
+
+@each_other
+def test_so_is_a_change_of_format(to):
+    assert send(codex(*REFORMATTED), to, GPT).body == send(codex(*HI, text=FORMAT), to, GPT).body
+
+
+async def test_the_rest_of_a_document_is_checked_against_the_changed_format(chain):
+    right, wrong = '{"boats": 9}', '{"boats": "nine"}'
+    first = in_turn(cut(9, answer=right), model(wrong))
+    proxy = await chain(first, model(right), apis="responses", retry={"max_retries": 1})
+    assert (await ask(proxy, "responses", input=REFORMATTED)).text == right
+    assert b"json_schema" not in proxy.calls[0][1].content
+
+
 def test_a_change_of_tools_goes_only_to_a_target_that_knows_such_items():
     change = {"type": "configuration_update", "tools": {"replace": []}}
     assert "only OpenAI takes" in unfit(codex(*HI, change), CLAUDE, GPT)

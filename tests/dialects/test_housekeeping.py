@@ -7,7 +7,7 @@ import pytest
 from testkit.answer import TEXT, Answer, Tool
 from testkit.scripts import cut, fail, model, status
 from tests.support.clients import ask, ask_in_vain
-from tests.vendors.fitting import CLAUDE, DEEPSEEK, GPT, HI, request, send, unfit
+from tests.vendors.fitting import CLAUDE, DEEPSEEK, GPT, HI, OLD_CLAUDE, request, send, unfit
 
 NOON = "2027-01-08T12:00:00Z"
 NOTES = [
@@ -68,6 +68,33 @@ def test_a_tool_that_is_defined_in_mid_conversation_is_offered(to):
     added = {"type": "tool_addition", "tool": {"type": "tool_definition", "definition": tool}}
     sent = send(request("anthropic", messages=[*HI, {"role": "system", "content": [added]}]), to, CLAUDE)
     assert '"port"' in json.dumps(sent["tools"]) and b"The tool tide is now available." in sent.fitted.body
+
+
+@each_fallback
+def test_a_built_in_tool_that_is_defined_so_is_only_for_claude(to):
+    bash = {"type": "bash_20250124", "name": "bash"}
+    added = {"type": "tool_addition", "tool": {"type": "tool_definition", "definition": bash}}
+    asked = request("anthropic", messages=[*HI, {"role": "system", "content": [added]}])
+    assert "built-in tool" in unfit(asked, to, CLAUDE)
+    assert send(asked, OLD_CLAUDE, CLAUDE)["tools"] == [bash]
+
+
+def reminder(text, **more):
+    return {"role": "system", "content": text, **more}
+
+
+@pytest.mark.parametrize("to", [GPT, DEEPSEEK, "messages-b/x", OLD_CLAUDE, "anthropic/claude-opus-5-5"])
+def test_a_fallback_is_shown_only_the_reminders_that_claude_would_be(to):
+    def sent(*messages, **fields):
+        return send(request("anthropic", messages=[*messages], **fields), to, CLAUDE).body
+
+    hello, once = {"role": "assistant", "content": "Hello"}, {"clear_at": "next_user_message"}
+    kept = sent(
+        *HI, reminder("Stale", **once), reminder("Always", clear_at="never"), hello, *HI, reminder("Now", **once)
+    )
+    assert kept == sent(*HI, reminder("Always"), hello, *HI, reminder("Now"))
+    low, high = ({"output_config": {"effort": effort}} for effort in ("low", "high"))
+    assert sent(*HI, reminder([], **high), hello, reminder([], **low), *HI, **high) == sent(*HI, hello, *HI, **low)
 
 
 @pytest.mark.parametrize("to", [GPT, DEEPSEEK])

@@ -134,6 +134,7 @@ def _calls_in(request: Request, turns: bytes, *, ends_step: bool) -> frozenset[s
         or prompt.obstacles
         or prompt.tools
         or prompt.search
+        or prompt.effort
         or not _is_solid(prompt.turns[0], "assistant")
     ):
         return None

@@ -20,6 +20,9 @@ DEFAULT_LIMIT = 32_000
 MAX_STRICT_TOOLS = 20
 MAX_CACHE_MARKS = 4
 MIN_BUDGET = 1024
+BUILT_IN = ("bash_", "text_editor_", "computer_", "memory_", "browser_")
+"""Tools that the client runs, but that only Claude knows the schema of."""
+UNKNOWN_BUILT_IN = "the request offers a built-in tool that only Claude knows"
 _THOUGHT_KEYS = frozenset({"thinking", "data", "reasoningContent"})
 """A block with one of these holds thinking, which takes no cache mark."""
 

@@ -3,7 +3,6 @@
 from spliceway.dialects import claude, emulation, fields, gaps, search
 from spliceway.dialects.anthropic import system
 from spliceway.dialects.anthropic.history import OUTLINE, fit_history, loop_lacks_thinking, steps
-from spliceway.dialects.anthropic.parse import BUILT_IN
 from spliceway.dialects.draft import Draft
 from spliceway.dialects.prompt import Tool
 from spliceway.dialects.schemas import parameters
@@ -87,13 +86,13 @@ def _fit_tools(draft: Draft) -> None:
 def _keep_functions(draft: Draft) -> None:
     tools, choice = draft.objects("tools"), draft.mapping("tool_choice")
     # The client runs the built-in tools, so any host of the model takes them.
-    known = ("custom", *(*BUILT_IN, "tool_search") * draft.same_family)
+    known = ("custom", *(*claude.BUILT_IN, "tool_search") * draft.same_family)
     known += ("web_search",) * (draft.same_family and draft.dialect.name in draft.quirks.web_search)
     kept = [tool for tool in tools if str(tool.get("type") or "custom").startswith(known)]
     if len(kept) == len(tools):
         return
-    if not draft.same_family and any(str(tool.get("type")).startswith(BUILT_IN) for tool in tools):
-        return draft.object_to("the request offers a built-in tool that only Claude knows")
+    if not draft.same_family and any(str(tool.get("type")).startswith(claude.BUILT_IN) for tool in tools):
+        return draft.object_to(claude.UNKNOWN_BUILT_IN)
     searches = any(str(tool.get("type")).startswith("web_search") for tool in tools)
     if searches and not kept and choice.get("type") != "none":
         search.do_without(draft)

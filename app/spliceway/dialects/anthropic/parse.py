@@ -6,7 +6,8 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from spliceway.dialects import fields
-from spliceway.dialects.anthropic.system import tool_notice, without_billing_line
+from spliceway.dialects.anthropic.system import UNTIL_NEXT_USER, tool_notice, without_billing_line
+from spliceway.dialects.claude import BUILT_IN, UNKNOWN_BUILT_IN
 from spliceway.dialects.fields import COUNT, OBJECT
 from spliceway.dialects.prompt import Choice, Format, Media, Prompt, Search, Text, Thought, Tool, ToolCall, ToolResult
 from spliceway.dialects.request import Request, read
@@ -17,8 +18,6 @@ _HANDLED = fields.names(
     """model stream messages system tools tool_choice max_tokens stop_sequences thinking output_config output_format
     metadata cache_control"""
 )
-# Tools that the client runs, but that only Claude knows the schema of.
-BUILT_IN = ("bash_", "text_editor_", "computer_", "memory_", "browser_")
 
 
 class _Source(Struct, gc=False):
@@ -52,11 +51,6 @@ class _Block(Struct, gc=False):
     cache_control: Json | None = None
 
 
-class _Message(Struct, gc=False):
-    role: Literal["user", "assistant", "system"]
-    content: str | list[_Block]
-
-
 class _Tool(Struct):
     name: str = ""
     type: str | None = None
@@ -83,6 +77,13 @@ class _Output(Struct):
     format: _Format | None = None
 
 
+class _Message(Struct, gc=False):
+    role: Literal["user", "assistant", "system"]
+    content: str | list[_Block]
+    clear_at: str | None = None
+    output_config: _Output | None = None
+
+
 _MESSAGES = Decoder(list[_Message])
 _SYSTEM: Decoder[str | list[_Block]] = Decoder(str | list[_Block])
 _TOOLS = Decoder(list[_Tool])
@@ -99,8 +100,9 @@ def parse(request: Request) -> Prompt:
         system[0].text = without_billing_line(system[0].text)
     prompt.add("system", system)
     prompt.cache = read(request, "cache_control", OBJECT)
-    for message in read(request, "messages", _MESSAGES) or invalid("messages", "it must hold at least one message"):
-        prompt.add(message.role, _parts(prompt, message.content, message.role))
+    _add_messages(
+        prompt, read(request, "messages", _MESSAGES) or invalid("messages", "it must hold at least one message")
+    )
     _add_tools(prompt, read(request, "tools", _TOOLS) or [], read(request, "tool_choice", _CHOICE))
     output = read(request, "output_config", _OUTPUT) or _Output()
     if form := output.format or read(request, "output_format", _FORMAT):
@@ -109,10 +111,20 @@ def parse(request: Request) -> Prompt:
     if read(request, "max_tokens", COUNT) == 0:
         prompt.obstacles.append("a limit of 0 only warms Anthropic's cache")
     prompt.stop = read(request, "stop_sequences", _STOP) or []
-    prompt.effort = output.effort
+    prompt.effort = prompt.effort or output.effort
     fields.read_thinking(read(request, "thinking", OBJECT) or {}, prompt)
     fields.read_common(request, prompt, _HANDLED, shared=frozenset())
     return prompt
+
+
+def _add_messages(prompt: Prompt, messages: list[_Message]) -> None:
+    last_user = next((index for index in reversed(range(len(messages))) if messages[index].role == "user"), 0)
+    for index, message in enumerate(messages):
+        if message.role == "system":
+            prompt.effort = (message.output_config and message.output_config.effort) or prompt.effort
+            if message.clear_at == UNTIL_NEXT_USER and index < last_user:
+                continue
+        prompt.add(message.role, _parts(prompt, message.content, message.role))
 
 
 def is_hosted(kind: str) -> bool:
@@ -192,7 +204,7 @@ def _add_tools(prompt: Prompt, tools: list[_Tool], choice: _Choice | None) -> No
                 Tool(name, tool.description, tool.input_schema, bool(tool.strict), cache=tool.cache_control)
             )
         elif str(tool.type).startswith(BUILT_IN):
-            prompt.obstacles.append("the request offers a built-in tool that only Claude knows")
+            prompt.obstacles.append(UNKNOWN_BUILT_IN)
         elif str(tool.type).startswith("web_search") and (len(tools) == 1 or not choice or choice.name != tool.name):
             prompt.search = Search.within(tool.allowed_domains, tool.blocked_domains)
         elif choice and choice.type == "tool" and choice.name == tool.name:

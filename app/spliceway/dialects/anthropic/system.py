@@ -4,14 +4,16 @@ from typing import Any
 
 from msgspec import Raw
 
-from spliceway.dialects import turn_order
-from spliceway.dialects.draft import Draft
+from spliceway.dialects import claude, turn_order
+from spliceway.dialects.draft import ANY_REASONING, Draft
 from spliceway.dialects.history import History
 from spliceway.dialects.values import dicts, dig
 from spliceway.wire import Json
 
 BILLING_LINE = "x-anthropic-billing-header:"
 """Claude Code opens its system prompt with this line, which holds a nonce. Only Anthropic reads it."""
+UNTIL_NEXT_USER = "next_user_message"
+"""A system message with this `clear_at` is hidden from the model once a user's turn follows it."""
 
 
 def without_billing_line(text: str) -> str:
@@ -39,12 +41,17 @@ def fit_late_messages(draft: Draft, history: History) -> None:
     turns = history.turns
     if not any(turn.get("role") == "system" for turn in turns):
         return
+    last_user = max((index for index, turn in enumerate(turns) if turn.get("role") == "user"), default=0)
     order: list[int | Json] = []
     waiting: list[Json] = []
     reworded: list[Json] = []
     for index, turn in enumerate([*turns, {"role": "assistant"}]):
         if turn.get("role") == "system":
-            waiting += _blocks(history.edit(index).get("content"))
+            message = history.edit(index)
+            if (effort := dig(message, "output_config", "effort")) and ANY_REASONING not in draft.without:
+                draft.nest("output_config", "effort", effort)
+            if message.get("clear_at") != UNTIL_NEXT_USER or index > last_user:
+                waiting += _blocks(message.get("content"))
             continue
         if waiting and turn.get("role") == "assistant":
             before = order[-1] if order else None
@@ -75,8 +82,11 @@ def _as_users_words(draft: Draft, history: History, blocks: list[Json], user: in
 def _offer_defined_tools(draft: Draft, blocks: list[Json]) -> None:
     """A tool that a system message defines would be lost when the message is put into words."""
     defined = dicts([dig(block, "tool", "definition") for block in blocks])
-    if functions := [tool for tool in defined if tool.get("type") in (None, "custom")]:
-        by_name = {str(tool.get("name")): tool for tool in (*draft.objects("tools"), *functions)}
+    built_in = [tool for tool in defined if str(tool.get("type")).startswith(claude.BUILT_IN)]
+    if built_in and not draft.same_family:
+        draft.object_to(claude.UNKNOWN_BUILT_IN)
+    if run_by_client := [tool for tool in defined if tool.get("type") in (None, "custom")] + built_in:
+        by_name = {str(tool.get("name")): tool for tool in (*draft.objects("tools"), *run_by_client)}
         draft.fields["tools"] = [*by_name.values()]
 
 

@@ -10,6 +10,7 @@ from spliceway.dialects.responses.adapt import adapt, forced_tool
 from spliceway.dialects.responses.build import build
 from spliceway.dialects.responses.history import fit_history
 from spliceway.dialects.responses.parse import parse
+from spliceway.dialects.responses.portable import answer_format
 from spliceway.dialects.responses.reader import ResponsesReader
 from spliceway.dialects.responses.state import check_state, only_warms_cache, stored_ids
 from spliceway.dialects.responses.writer import ResponsesWriter
@@ -60,7 +61,7 @@ class Responses(ClientDialect):
             fit_history(draft)
 
     def schema(self, request: Request) -> object | None:
-        return needs.schema_of(dig(request.get("text"), "format"))
+        return needs.schema_of(answer_format(request))
 
     def forced_tool(self, request: Request) -> str | None:
         return forced_tool(request.get("tool_choice"))

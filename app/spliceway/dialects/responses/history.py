@@ -38,6 +38,7 @@ class _Item(TypedDict, total=False):
     encrypted_content: Any
     content: Raw
     output: Raw
+    text: Raw
     internal_chat_message_metadata_passthrough: Raw
     encrypted_function_args: Raw
 

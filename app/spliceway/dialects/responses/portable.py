@@ -7,6 +7,7 @@ import re
 
 from spliceway.dialects import emulation, tags
 from spliceway.dialects.draft import ANY_REASONING, Draft, unfit
+from spliceway.dialects.request import Request
 from spliceway.dialects.responses.history import OUTLINE, items_of
 from spliceway.dialects.values import dicts, dig
 from spliceway.wire import Json
@@ -23,13 +24,17 @@ def make_portable(draft: Draft) -> None:
     found = [index for index, item in enumerate(items) if item.get("type") in _KINDS and not _is_taken(draft, item)]
     if found:
         history = draft.history(OUTLINE)
-        efforts = [dig(history.edit(index), "reasoning", "effort") for index in found]
-        if ANY_REASONING not in draft.without and (effort := next(filter(None, reversed(efforts)), None)):
-            draft.nest("reasoning", "effort", effort)
         new = {index: _REWRITES[items[index]["type"]](draft, history.edit(index)) for index in found}
         order = [new.get(index, index) for index in range(len(items))]
         history.arrange(each for each in order if each is not None)
         draft.restate_request()
+
+
+def answer_format(request: Request) -> object:
+    """The request's own, unless an item of its input has changed that."""
+    items = dicts(request.get("input")) if b'"configuration_update"' in request.body else []
+    updates = [dig(item, "text", "format") for item in items if item.get("type") == "configuration_update"]
+    return next(filter(None, reversed(updates)), None) or dig(request.get("text"), "format")
 
 
 def _is_taken(draft: Draft, item: Json) -> bool:
@@ -38,14 +43,19 @@ def _is_taken(draft: Draft, item: Json) -> bool:
         return False
     if item["type"] == "compaction":
         return not str(item.get("encrypted_content")).startswith(tags.SEAL_MARK)
-    # Only some of a provider's models take an update.
-    return draft.native_tools and (draft.own_request or item["type"] != "configuration_update")
+    if item["type"] == "configuration_update":
+        # Only some of a provider's models take one. The rest of a cut document must not be held to its format.
+        return draft.native_tools and draft.own_request and not (draft.continues_text and "text" in item)
+    return draft.native_tools
 
 
 def _update(draft: Draft, item: Json) -> Json | None:
-    """The last change of effort has become the request's own setting. A change of tools or format stays an item."""
-    item.pop("reasoning", None)
-    return item if item.get("tools") or item.get("text") else None
+    """A change of effort or format becomes the request's own setting. A change of tools stays an item."""
+    if (effort := dig(item.pop("reasoning", None), "effort")) and ANY_REASONING not in draft.without:
+        draft.nest("reasoning", "effort", effort)
+    if form := dig(item.pop("text", None), "format"):
+        draft.nest("text", "format", form)
+    return item if item.get("tools") else None
 
 
 def _agent_message(draft: Draft, item: Json) -> Json:
