@@ -6,12 +6,12 @@ from typing import Any
 
 from spliceway import wire
 from spliceway.config.target import Target
-from spliceway.dialects import fields
+from spliceway.dialects import fields, needs
 from spliceway.dialects.draft import Draft
 from spliceway.dialects.prompt import Prompt
 from spliceway.dialects.reader import Reader
 from spliceway.dialects.request import Request, read_json
-from spliceway.dialects.values import dicts
+from spliceway.dialects.values import dicts, dig
 from spliceway.dialects.writer import Writer
 from spliceway.routing.failure import ApiError
 from spliceway.wire import Json
@@ -136,9 +136,20 @@ class ClientDialect(Dialect):
         """The ids in a request that `check_state` looks up in the ResponseStore."""
         return []
 
+    def answer_format(self, request: Request) -> object:
+        """The object in which a request asks for JSON, if it has one."""
+        return None
+
     def schema(self, request: Request) -> object | None:
         """The JSON Schema that the answer must fit: `{}` for any JSON, and None for free text."""
-        return None
+        return needs.schema_of(self.answer_format(request))
+
+    def schema_is_strict(self, request: Request) -> bool:
+        form = self.answer_format(request)
+        return (dig(form, "json_schema", "strict") or dig(form, "strict")) is True
+
+    def forbids_calls(self, request: Request) -> bool:
+        return request.get("tool_choice") in ("none", {"type": "none"})
 
     def forced_tool(self, request: Request) -> str | None:
         """The name of the tool that the answer must call, "" for any tool, or None if it need not call one."""

@@ -9,9 +9,10 @@ from spliceway.config.quirks import Effort, When
 from spliceway.config.schema import Params
 from spliceway.dialects.draft import Draft, unfit
 from spliceway.dialects.emulation import ask_for_json
+from spliceway.dialects.needs import schema_of
 from spliceway.dialects.prompt import Prompt
 from spliceway.dialects.request import Request, read
-from spliceway.dialects.values import NULL
+from spliceway.dialects.values import NULL, dig
 from spliceway.wire import Json
 
 
@@ -199,9 +200,10 @@ def emulates_force(draft: Draft, forced: str | None) -> bool:
     return True
 
 
-def emulates_schema(draft: Draft, schema: object, field: str) -> bool:
-    """Whether the caller must ask in words for the schema that `field` holds."""
-    if "schema" not in draft.quirks.lacks and field not in draft.without:
+def emulates_schema(draft: Draft, form: object, field: str) -> bool:
+    """Whether the caller must ask in words for `form`, the answer's format, which `field` holds."""
+    refused = dig(form, "type") == "json_schema" and ("schema" in draft.quirks.lacks or field in draft.without)
+    if (schema := schema_of(form)) is None or not (refused or "schema" in draft.without):
         return False
     draft.emulated.schema = schema if isinstance(schema, dict) else {}
     draft.note("described the schema in words")
@@ -210,7 +212,8 @@ def emulates_schema(draft: Draft, schema: object, field: str) -> bool:
 
 def takes_schema(draft: Draft) -> bool:
     """For a translated request. A refusal names the field as the model's own API does."""
-    return "schema" not in draft.quirks.lacks and draft.without.isdisjoint(("output_config", "response_format"))
+    refusals = ("schema", "output_config", "response_format")
+    return "schema" not in draft.quirks.lacks and draft.without.isdisjoint(refusals)
 
 
 def emulate_format(draft: Draft, schema: Json | None) -> str:

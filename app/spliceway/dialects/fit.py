@@ -69,6 +69,7 @@ def _write(draft: Draft) -> UpstreamRequest:
         url += f"{'&' if '?' in url else '?'}{draft.request.query}"
     call = UpstreamRequest(dialect, url, dialect.encode(draft), headers, draft.notes, draft.tools, draft.emulation)
     call.usage_is_ours, call.abridgeable, call.wants_bare_text = draft.usage_is_ours, draft.abridgeable, bare
+    call.prefilled = draft.prefilled
     if draft.compatible and (header := DIALECTS[draft.target.api].key_header) != dialect.key_header:
         call.bearer_from = header
     return call

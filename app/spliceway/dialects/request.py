@@ -138,6 +138,8 @@ class UpstreamRequest:
     bearer_from: str = ""
     """The header in which the target's key is usually sent, if this endpoint wants it as a bearer token."""
     usage_is_ours: bool = False
+    prefilled: bool = False
+    """The model is to go on from the last turn."""
     abridgeable: bool = False
     """Its turns had to be read, and no rule needed them all at once. See `abridge`."""
     wants_bare_text: bool = False

@@ -31,7 +31,7 @@ def whole_ending(reader: Reader, buffer: OutputBuffer, transcript: Transcript, *
     if buffer.splice and buffer.splice.asked:
         _check_continuation(ending, buffer.splice, transcript, called=buffer.call_begun)
     if ending.reason != "known" and buffer.spoke and not buffer.call_begun:
-        _check_text(reader, transcript.text + "".join(frame.text for frame in buffer.held))
+        _check_text(reader, _text(buffer, transcript))
     if reader.call.emulated and reader.call.emulated.summary:
         _keep_as_summary(ending, buffer)
     elif reader.call.emulated and ending.finish in ("stop", "tool_calls"):
@@ -39,7 +39,14 @@ def whole_ending(reader: Reader, buffer: OutputBuffer, transcript: Transcript, *
             _check_emulation(reader.call.emulated, reader, buffer)
         except SeamError as error:
             raise Fault.of(Kind.UNUSABLE, str(error)) from None
+    # A tool that the provider ran may be the one that was forced, and may have remarks around it.
+    if buffer.demands and buffer.spoke and not reader.hosted and ending.finish in ("stop", "tool_calls"):
+        buffer.demands.check(reader, _text(buffer, transcript), called=buffer.call_begun)
     return ending
+
+
+def _text(buffer: OutputBuffer, transcript: Transcript) -> str:
+    return transcript.text + "".join(frame.text for frame in buffer.held)
 
 
 def _keep_as_summary(ending: Ending, buffer: OutputBuffer) -> None:

@@ -23,7 +23,7 @@ class OutputBuffer:
         """To be sent now."""
         self.held: list[Frame] = []
         """To be sent with the next output or at the end, and dropped if the attempt fails."""
-        self.splice, self.live_calls = splice, live_calls
+        self.splice, self.demands, self.live_calls = splice, plan.demands, live_calls
         self.spoke = False
         """Whether there was any output besides reasoning."""
         self.reasoning_chars = 0
@@ -90,6 +90,8 @@ class OutputBuffer:
         if not self.spoke:
             self.spoke = bool(frame.text) or any(not isinstance(part, Seal | Citation) for part in frame.parts or ())
             self.reasoning_chars += len(frame.reasoning)
+            if self.demands and frame.text and self.demands.doubts(frame.text):
+                self._holding = True
         if frame.flow is HELD and not self.call_begun:
             self.call_begun = any(map(_is_call, frame.parts or ())) or not frame.parts
         arrived = frame

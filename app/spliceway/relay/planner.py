@@ -11,6 +11,7 @@ from spliceway.dialects.frames import tokens
 from spliceway.dialects.request import Request, Rest, UpstreamRequest
 from spliceway.dialects.response_store import ResponseStore
 from spliceway.relay.bugs import bug
+from spliceway.relay.demands import Demands, demands_of
 from spliceway.relay.known_histories import LONG_HISTORY, KnownHistories
 from spliceway.routing.failure import ApiError, Failure, Fault, Kind
 from spliceway.splice.briefing import NO_TEXT_YET, WRITE_THE_ANSWER, briefing
@@ -30,6 +31,8 @@ class Plan(Struct):
     """A `<think>` block at the start of its text is to be taken as reasoning."""
     stands_in_for: Target | None = None
     """The model that was asked for, if the target is a fallback."""
+    demands: Demands | None = None
+    """What to check in a fallback's answer. A continuation has its own checks."""
 
 
 class RequestPlanner:
@@ -59,7 +62,10 @@ class RequestPlanner:
             asked_for = self._chain.is_asked_for(target)
             if asked_for and call.dialect is request.dialect and not splice:
                 return Plan(call, None, splits_think=False)
-            return Plan(call, splice, self._splits_think(target, call), None if asked_for else chain.requested)
+            plan = Plan(call, splice, self._splits_think(target, call))
+            if not asked_for:
+                plan.stands_in_for, plan.demands = chain.requested, None if rest else demands_of(request, call)
+            return plan
         except Fault as fault:
             if fault.failure.refused == "prefill" and "prefill" not in without:
                 return self.plan(target, without | {"prefill"}, ceiling)

@@ -12,7 +12,7 @@ from spliceway.routing.token_limits import Room
 
 _LIMIT_FIELDS = ("max_completion_tokens", "max_tokens", "max_output_tokens")
 _REASONING_FIELDS = ("reasoning_effort", "reasoning", "thinking", "output_config")
-_FORMAT_FIELDS = ("response_format", "text", "output_config", "output_format")
+_FORMAT_FIELDS = ("schema", "response_format", "text", "output_config", "output_format")
 # A translated request has each of these under another name than the one that was refused.
 _SPELLINGS = {name: names for names in (_FORMAT_FIELDS, _REASONING_FIELDS, _LIMIT_FIELDS) for name in names}
 

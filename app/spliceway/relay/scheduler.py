@@ -84,7 +84,7 @@ class Scheduler:
         transcript.add_hosted(reader.hosted.values())
         if attempt.lost_a_whole_reply and request.dialect.offers_side_effects(request):
             transcript.end_here("the lost reply may have run a hosted tool with side effects, which must not run twice")
-        if attempt.buffer.call_begun and failure.kind is not Kind.SEAM:
+        if attempt.buffer.call_begun and failure.kind is not Kind.SEAM and not request.dialect.forbids_calls(request):
             transcript.lose_call(reader.calls[-1].name if reader.calls else "")
         if failure is UNCONFIRMED:
             transcript.claim_complete(attempt.record.splice)

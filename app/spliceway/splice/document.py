@@ -15,6 +15,10 @@ _BACKTRACKS = 20_000
 """Only a pattern with a back-reference or a look-around can backtrack at all. Past this it does not match."""
 
 
+class UncheckableSchema(SeamError):
+    """It is broken, or needs a remote `$ref`."""
+
+
 def complete(sent: str, rest: str, schema: object) -> str:
     """Return the part of `rest` that makes `sent` one JSON document that fits `schema`, or raise SeamError."""
     text = sent + rest
@@ -62,6 +66,6 @@ def validate(document: Any, schema: Any) -> None:
         # Offline, a schema's `$ref` can fetch no URL and read no file.
         fits = jsonschema_rs.validator_for(schema, offline=True, pattern_options=patterns).is_valid(document)
     except Exception:  # The schema is the client's, and a broken one can raise anything.
-        raise SeamError("the schema cannot be checked") from None
+        raise UncheckableSchema("the schema cannot be checked") from None
     if not fits:
         raise SeamError("the document does not fit the schema")

@@ -3,7 +3,7 @@
 from urllib.parse import urljoin
 
 from spliceway import wire
-from spliceway.dialects import counting, fields, needs, translation
+from spliceway.dialects import counting, fields, translation
 from spliceway.dialects.anthropic.adapt import adapt, forced_tool
 from spliceway.dialects.anthropic.build import build
 from spliceway.dialects.anthropic.history import fit_history
@@ -107,8 +107,11 @@ class Anthropic(ClientDialect):
     def check_state(self, draft: Draft) -> None:
         check_pins(draft, _PINS)
 
-    def schema(self, request: Request) -> object | None:
-        return needs.schema_of(dig(request.get("output_config"), "format") or request.get("output_format"))
+    def answer_format(self, request: Request) -> object:
+        return dig(request.get("output_config"), "format") or request.get("output_format")
+
+    def schema_is_strict(self, request: Request) -> bool:
+        return True
 
     def forced_tool(self, request: Request) -> str | None:
         return forced_tool(request.get("tool_choice"))

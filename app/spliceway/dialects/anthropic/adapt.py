@@ -58,7 +58,7 @@ def _emulate(draft: Draft) -> None:
         )
         system.instruct(draft, emulation.ask_for_call(forced or ""))
     form = draft.mapping("output_config").get("format") or draft.get("output_format")
-    if form and fields.emulates_schema(draft, dig(form, "schema"), "output_config"):
+    if fields.emulates_schema(draft, form, "output_config"):
         draft.fields.pop("output_format", None)
         draft.nest("output_config", "format", None)
         system.instruct(draft, emulation.ask_for_json(draft.emulated.schema))

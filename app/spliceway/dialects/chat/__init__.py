@@ -1,7 +1,7 @@
 """OpenAI Chat Completions."""
 
 from spliceway.config.target import Target
-from spliceway.dialects import fields, needs, search
+from spliceway.dialects import fields, search
 from spliceway.dialects.chat.adapt import adapt, forced_tool
 from spliceway.dialects.chat.build import build
 from spliceway.dialects.chat.parse import legacy_choice, parse
@@ -48,8 +48,8 @@ class Chat(ClientDialect):
             return base.removesuffix("/v1").removesuffix("/beta") + draft.quirks.prefill_path
         return super().url(draft)
 
-    def schema(self, request: Request) -> object | None:
-        return needs.schema_of(request.get("response_format"))
+    def answer_format(self, request: Request) -> object:
+        return request.get("response_format")
 
     def forced_tool(self, request: Request) -> str | None:
         return forced_tool(request.get("tool_choice") or legacy_choice(request))

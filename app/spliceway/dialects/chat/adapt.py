@@ -114,10 +114,9 @@ def _emulate(draft: Draft, forced: str | None) -> None:
     if fields.emulates_force(draft, forced):
         draft.fields["tool_choice"] = "auto"
         instruct(history_of(draft), emulation.ask_for_call(forced or ""))
-    form = draft.mapping("response_format")
-    if form.get("type") == "json_schema" and fields.emulates_schema(
-        draft, dig(form, "json_schema", "schema"), "response_format"
-    ):
+    elif "tool_choice" in draft.without and draft.get("tool_choice") == "none":
+        draft.drop("tools", "tool_choice", "parallel_tool_calls")
+    if fields.emulates_schema(draft, draft.get("response_format"), "response_format"):
         del draft.fields["response_format"]
         instruct(history_of(draft), emulation.ask_for_json(draft.emulated.schema))
     stop = draft.get("stop")

@@ -2,7 +2,7 @@
 
 import re
 
-from spliceway.dialects import counting, needs
+from spliceway.dialects import counting
 from spliceway.dialects.dialect import OPENAI_SIDE_PATHS, ClientDialect
 from spliceway.dialects.draft import Draft, unfit
 from spliceway.dialects.request import Request
@@ -32,7 +32,7 @@ class Responses(ClientDialect):
     reader, writer = ResponsesReader, ResponsesWriter
     parse, build, adapt = staticmethod(parse), staticmethod(build), staticmethod(adapt)
     check_state, stored_ids = staticmethod(check_state), staticmethod(stored_ids)
-    only_warms_cache = staticmethod(only_warms_cache)
+    only_warms_cache, answer_format = staticmethod(only_warms_cache), staticmethod(answer_format)
     header_prefixes = ("openai-", *_CODEX_HEADERS)
     side_paths = {**OPENAI_SIDE_PATHS, _COMPACT: None, "/responses/input_tokens": _count}  # noqa: RUF012
     requires_usage = True
@@ -59,9 +59,6 @@ class Responses(ClientDialect):
         check_state(draft)
         if not draft.is_text("input"):
             fit_history(draft)
-
-    def schema(self, request: Request) -> object | None:
-        return needs.schema_of(answer_format(request))
 
     def forced_tool(self, request: Request) -> str | None:
         return forced_tool(request.get("tool_choice"))

@@ -57,8 +57,7 @@ def _emulate(draft: Draft, forced: str | None) -> None:
     if fields.emulates_force(draft, forced):
         draft.fields["tool_choice"] = "auto"
         rules.append(emulation.ask_for_call(forced or ""))
-    form = draft.mapping("text").get("format")
-    if dig(form, "type") == "json_schema" and fields.emulates_schema(draft, dig(form, "schema"), "text.format"):
+    if fields.emulates_schema(draft, draft.mapping("text").get("format"), "text.format"):
         draft.nest("text", "format", None)
         rules.append(emulation.ask_for_json(draft.emulated.schema))
     if rules:
