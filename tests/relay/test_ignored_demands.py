@@ -1,9 +1,10 @@
-"""A fallback accepts `tool_choice` or an answer's format, and then takes no notice of it."""
+"""A fallback accepts tools, `tool_choice` or an answer's format, and then does not honour them."""
 
 import pytest
 
+from spliceway.splice.leaked_calls import start_of_call
 from testkit.answer import APIS, NATIVE_APIS, TEXT, Answer, Tool
-from testkit.scripts import fail, in_turn, model, status
+from testkit.scripts import cut, fail, in_turn, model, status
 from tests.support.clients import TOOLS, ask, ask_in_vain, request
 
 SAVE = Tool.of("save", path="tides.txt")
@@ -132,3 +133,61 @@ async def test_a_document_and_the_reasoning_before_a_call_still_stream_live(chai
 async def test_what_is_not_known_to_be_a_fallbacks_fault_is_passed_on(chain, scripts, fields, answer):
     proxy = await chain(*scripts, lambda call: call.answer(answer), providers={"b": {"quirks": {"prefill": True}}})
     assert ((await ask(proxy, stream=False, **fields)).text, max(proxy.counts)) == (answer.text, 1)
+
+
+LEAK = f'<tool_call>\n{{"name": "save", "arguments": {SAVE.arguments}}}\n</tool_call>'
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        LEAK,
+        "<function=save>\n<parameter=path>`a`</parameter>\n</function>\n</tool_call>\n",
+        '<minimax:tool_call><invoke name="save"></invoke></minimax:tool_call>',
+        "<|tool_calls_section_begin|><|tool_call_begin|>functions.save:0<|tool_calls_section_end|>",
+        "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>save<｜tool▁sep｜>{}<｜tool▁calls▁end｜>",
+        '[TOOL_CALLS]save{"path": "a"}',
+    ],
+)
+def test_markup_is_a_call_only_if_it_ends_the_text_and_is_not_quoted(markup):
+    before = "Models write `<tool_call>`. I will use `save`."
+    assert start_of_call(before + markup) == len(before)
+    assert start_of_call(f"{markup} is how a model calls a tool.") is None
+    assert start_of_call(f"Like this:\n```\n{markup}\n```\nSee [the guide]") is None
+
+
+@both_ways
+@pytest.mark.parametrize("first", [status(503), cut(20)], ids=["a fallback", "a continuation"])
+async def test_a_call_that_comes_as_text_is_made_by_the_next_model(chain, first, stream):
+    proxy = await chain(first, model(f"{TEXT}\n{LEAK}"), model(Answer(TEXT, tools=(SAVE,))))
+    result = await ask(proxy, stream=stream, tools=TOOLS["chat"])
+    assert (result.text, result.tools) == (TEXT, [SAVE])
+
+
+async def test_the_words_before_such_a_call_are_no_whole_answer(chain):
+    proxy = await chain(status(503), model(f"{TEXT}\n{LEAK}"), model(), model())
+    assert b"tool_call>" not in (await ask_in_vain(proxy, tools=TOOLS["chat"])).body
+
+
+@pytest.mark.parametrize("markup", [LEAK, "[TOOL_CALLS]save{}", "<｜DSML｜tool_calls></｜DSML｜tool_calls>"])
+async def test_markup_is_held_back_however_it_is_split(chain, markup):
+    async def leaks(call):
+        role, _, *ending = call.format.events(Answer("x"))
+        deltas = [[*call.format.events(Answer(letter))][1] for letter in f"1<2:[a]:{markup}"]
+        call.open()
+        await call.send(role, *deltas, *ending)
+        call.end()
+
+    proxy = await chain(status(503), leaks, model(Answer("1<2:[a]:", tools=(SAVE,))))
+    result = await ask(proxy, tools=TOOLS["chat"])
+    assert (result.text, result.tools) == ("1<2:[a]:", [SAVE])
+
+
+async def test_markup_that_has_reached_the_client_ends_in_an_error(chain):
+    proxy = await chain(cut(20, answer=LEAK), model(LEAK), model(Answer(tools=(SAVE,))))
+    assert "as text" in (await ask_in_vain(proxy, tools=TOOLS["chat"])).problem["message"]
+    assert proxy.counts == [1, 1, 0]
+
+
+async def test_a_client_that_offers_no_tools_may_be_reading_the_markup_itself(chain):
+    assert (await ask(await chain(status(503), model(LEAK)))).text == LEAK

@@ -7,7 +7,7 @@ from spliceway.dialects.frames import LIVE, Ending, Frame, Refusal, Seal
 from spliceway.dialects.reader import Reader
 from spliceway.relay.output_buffer import OutputBuffer
 from spliceway.routing.failure import Failure, Fault, Kind
-from spliceway.splice import document
+from spliceway.splice import document, leaked_calls
 from spliceway.splice.seam import SeamError
 from spliceway.splice.sent_text import SentText
 from spliceway.splice.splice import Splice
@@ -28,6 +28,8 @@ def whole_ending(reader: Reader, buffer: OutputBuffer, transcript: Transcript, *
         buffer.end()
     except SeamError as error:
         raise Fault.of(Kind.SEAM, str(error), refused=error.refused) from None
+    if buffer.markup and ending.finish == "stop":
+        _check_no_call_leaked(buffer, transcript)
     if buffer.splice and buffer.splice.asked:
         _check_continuation(ending, buffer.splice, transcript, called=buffer.call_begun)
     if ending.reason != "known" and buffer.spoke and not buffer.call_begun:
@@ -47,6 +49,15 @@ def whole_ending(reader: Reader, buffer: OutputBuffer, transcript: Transcript, *
 
 def _text(buffer: OutputBuffer, transcript: Transcript) -> str:
     return transcript.text + "".join(frame.text for frame in buffer.held)
+
+
+def _check_no_call_leaked(buffer: OutputBuffer, transcript: Transcript) -> None:
+    if (start := leaked_calls.start_of_call(_text(buffer, transcript))) is not None:
+        # So the next model owes a call.
+        buffer.call_begun = True
+        if start < len(transcript.text):
+            transcript.end_here("some of a tool call has been sent as text")
+        raise Fault.of(Kind.UNUSABLE, "the model wrote a tool call as text")
 
 
 def _keep_as_summary(ending: Ending, buffer: OutputBuffer) -> None:

@@ -2,7 +2,19 @@
 
 from msgspec import structs
 
-from spliceway.dialects.frames import HELD, LIVE, TEXT_ENDS, Citation, Fragment, Frame, FramePart, Native, Opaque, Seal
+from spliceway.dialects.frames import (
+    BUSY,
+    HELD,
+    LIVE,
+    TEXT_ENDS,
+    Citation,
+    Fragment,
+    Frame,
+    FramePart,
+    Native,
+    Opaque,
+    Seal,
+)
 from spliceway.dialects.reader import Reader
 from spliceway.dialects.stops import StopFilter
 from spliceway.dialects.think import ThinkSplitter
@@ -10,6 +22,7 @@ from spliceway.relay.held_output import FREE_BYTES, packed
 from spliceway.relay.planner import Plan
 from spliceway.relay.services import Services
 from spliceway.routing.failure import Fault, Kind
+from spliceway.splice.leaked_calls import MarkupWatch
 
 _FRAME_OVERHEAD = 200
 _LOOSE_FRAMES = 256
@@ -24,6 +37,7 @@ class OutputBuffer:
         self.held: list[Frame] = []
         """To be sent with the next output or at the end, and dropped if the attempt fails."""
         self.splice, self.demands, self.live_calls = splice, plan.demands, live_calls
+        self.markup = MarkupWatch() if plan.may_leak_calls else None
         self.spoke = False
         """Whether there was any output besides reasoning."""
         self.reasoning_chars = 0
@@ -100,6 +114,10 @@ class OutputBuffer:
         if self.stops:
             frame = self.stops.admit(frame)
         flow = frame.flow
+        if self.markup and frame.text:
+            self.markup.feed(frame.text)
+            self._holding = self._holding or self.markup.found
+            flow = BUSY if self.markup.undecided and flow is LIVE else flow
         if flow is HELD:
             if self.live_calls:
                 flow = LIVE

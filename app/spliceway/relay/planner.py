@@ -33,6 +33,8 @@ class Plan(Struct):
     """The model that was asked for, if the target is a fallback."""
     demands: Demands | None = None
     """What to check in a fallback's answer. A continuation has its own checks."""
+    may_leak_calls: bool = False
+    """It is a fallback that is offered tools. See `leaked_calls`."""
 
 
 class RequestPlanner:
@@ -65,6 +67,7 @@ class RequestPlanner:
             plan = Plan(call, splice, self._splits_think(target, call))
             if not asked_for:
                 plan.stands_in_for, plan.demands = chain.requested, None if rest else demands_of(request, call)
+                plan.may_leak_calls = b'"tools"' in call.body
             return plan
         except Fault as fault:
             if fault.failure.refused == "prefill" and "prefill" not in without:
