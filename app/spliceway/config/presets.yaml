@@ -445,6 +445,8 @@ ollama:
     developer_role: false
     native_tools: false
     forced_tool: never
+    trims_prompt: true
+    hides_length: true
     efforts: [none, low, medium, high]
     refuses: [n, logit_bias]
     lacks: [files]

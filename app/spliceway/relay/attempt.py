@@ -21,6 +21,7 @@ from spliceway.relay.ending import whole_ending, why_not_yet
 from spliceway.relay.output_buffer import OutputBuffer
 from spliceway.relay.planner import Plan
 from spliceway.relay.services import Services
+from spliceway.relay.trimmed_prompts import WindowGuard
 from spliceway.routing.classify import Context, classify
 from spliceway.routing.cursor import Try
 from spliceway.routing.failure import ApiError, Failure, Fault, Kind, ReportedError
@@ -57,6 +58,8 @@ class Attempt:
         self.ending: Ending | None = None
         """Set once the answer is known to be whole. `buffer.held` then has what remains of it."""
         self._services, self._plan, self._transcript = services, plan, transcript
+        guarded = plan.stands_in_for and target.quirks.trims_prompt and not request.dialect.health_path
+        self._guard = WindowGuard(services.upstream, target, call) if guarded else None
         self._decoder: ReplyDecoder | None = None
         self._interrupter: Interrupter[Fault] | None = None
 
@@ -90,9 +93,15 @@ class Attempt:
         try:
             if self.reply is None:
                 await self._services.calling
-                self.reply = await self._services.upstream.post(self.target, self.call, self.turn.credential)
+                if self._guard:
+                    await self._guard.check_estimate(self.turn.credential)
+                self.reply = await self._services.upstream.send(self.target, self.call, self.turn.credential)
                 if not self._accepted(self.reply):
                     raise await self._refusal(self.reply)
+                if self._guard:
+                    await self._guard.check_estimate(self.turn.credential)
+                    if self._guard.in_doubt:
+                        buffer.hold_all()
             decoder = self._decoder
             assert decoder
             next_chunk = self.reply.chunks.__anext__
@@ -195,6 +204,8 @@ class Attempt:
         if (fault := self._decoder.fault) and not self._decoder.answer_complete:
             inside = isinstance(fault, ReportedError) and classify(None, fault.body, context=self._context)
             raise Fault(inside or fault.failure)
+        if self._guard:
+            self._guard.check_usage(self.reader.usage)
         lessons = self.turn.health.lessons
         sends_finish = lessons.sends_finish or self.target.preset is not None
         if self.reader.finish == "length":

@@ -79,10 +79,12 @@ class UpstreamClient:
         self._route = lru_cache(maxsize=1024)(self._find_route)
         self._closing: set[asyncio.Task[None]] = set()
 
-    async def post(self, target: Target, call: UpstreamRequest, credential: Credential | None) -> Reply:
+    async def send(
+        self, target: Target, call: UpstreamRequest, credential: Credential | None, method: str = "POST"
+    ) -> Reply:
         url, headers, transport = self._address(call.url, *call.headers.items(), *target.headers.items())
         limits = {"timeout": {"connect": target.policy.timeout.connect}}
-        request = httpx.Request("POST", url, headers=headers, stream=httpx.ByteStream(call.body), extensions=limits)
+        request = httpx.Request(method, url, headers=headers, stream=httpx.ByteStream(call.body), extensions=limits)
         request.headers["content-length"] = str(len(call.body))
         if credential:
             await credential.sign(request)

@@ -22,7 +22,8 @@ _OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "
 
 def adapt(draft: Draft) -> None:
     _adapt(draft)
-    if draft.request.stream and draft.target.may_be_priced and not draft.quirks.sends_usage:
+    needs_usage = draft.target.may_be_priced or (not draft.own_request and draft.quirks.trims_prompt)
+    if draft.request.stream and needs_usage and not draft.quirks.sends_usage:
         _ask_for_usage(draft)
 
 
