@@ -60,8 +60,14 @@ def _plain(value: object) -> object:
     return loads(value) if isinstance(value, msgspec.Raw) else msgspec.to_builtins(value)
 
 
+def without_lone_surrogates(data: bytes) -> bytes:
+    """Each becomes a question mark."""
+    return json.dumps(json.loads(data), separators=(",", ":"), ensure_ascii=False).encode(errors="replace")
+
+
 def is_object(text: str) -> bool:
     try:
-        return isinstance(json.loads(text), dict)
+        fields(text.encode(errors="replace"))
     except (ValueError, RecursionError):
         return False
+    return True

@@ -30,6 +30,7 @@ _MODELS = ["any", "gpt-6.2-sol", "gpt-4o", "o3", "claude-sonnet-5-6", "claude-ha
 _MODELS += ["gemini-2.5-pro", "us.amazon.nova-2-lite-v1:0", "us.meta.llama4"]
 REFUSED = ["history", "prefill", "reasoning_effort", "max_tokens", "text.verbosity", "thinking", "temperature"]
 REFUSED += ["tool_choice", "response_format", "stop", "system", "strict", "stream", "beta", "any_reasoning"]
+REFUSED += ["schema", "surrogates"]
 MUTATOR = Mutator([list(map(list, REQUESTS.values())), RARE_IN_REQUESTS])
 
 

@@ -445,7 +445,7 @@ ollama:
     developer_role: false
     native_tools: false
     forced_tool: never
-    trims_prompt: true
+    drops_input: true
     hides_length: true
     efforts: [none, low, medium, high]
     refuses: [n, logit_bias]

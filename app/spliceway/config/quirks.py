@@ -36,8 +36,8 @@ class Quirks(Section):
     """A chat stream reports its usage without being asked, so `stream_options` is not added to learn its cost."""
     hides_length: bool = False
     """A Responses answer that hit its token limit says that it is complete, so its usage is compared with the limit."""
-    trims_prompt: bool = False
-    """Too long a prompt loses its oldest turns, with no error. A fallback's window is read from Ollama's `/api/ps`."""
+    drops_input: bool = False
+    """It drops images or old turns that do not fit, with no error. A fallback is checked through Ollama's own API."""
     error_wordings: dict[WordedKind, list[Annotated[str, Field(min_length=3)]]] = {}
     """More words or codes by which to know its errors, in any case. For example `{quota: [plan has run out]}`."""
 

@@ -4,6 +4,7 @@ The body starts as the client's own, or is built from the neutral form (`prompt`
 Either way the upstream's dialect then adapts it to the target's quirks, so that each quirk is written once.
 """
 
+from spliceway import wire
 from spliceway.config.target import Chain, Target
 from spliceway.dialects import gaps
 from spliceway.dialects.draft import ANY_REASONING, Draft
@@ -67,7 +68,10 @@ def _write(draft: Draft) -> UpstreamRequest:
     url = dialect.url(draft)
     if draft.request.query and not draft.translated and not draft.other_vendor:
         url += f"{'&' if '?' in url else '?'}{draft.request.query}"
-    call = UpstreamRequest(dialect, url, dialect.encode(draft), headers, draft.notes, draft.tools, draft.emulation)
+    body = dialect.encode(draft)
+    if draft.without and "surrogates" in draft.refused:
+        body = wire.without_lone_surrogates(body)
+    call = UpstreamRequest(dialect, url, body, headers, draft.notes, draft.tools, draft.emulation)
     call.usage_is_ours, call.abridgeable, call.wants_bare_text = draft.usage_is_ours, draft.abridgeable, bare
     call.prefilled = draft.prefilled
     if draft.compatible and (header := DIALECTS[draft.target.api].key_header) != dialect.key_header:

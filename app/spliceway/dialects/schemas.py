@@ -49,6 +49,11 @@ def _is_object(node: Json) -> bool:
 def parameters(tool: Tool, draft: Draft) -> Json:
     """A tool's schema with the root that all vendors take: an object that lists its properties, and is no union."""
     schema = tool.schema or {}
+    if "schema" in draft.without and (plain := rewrite(schema, _plainly) | {"type": "object"}) != schema:
+        draft.note("simplified a tool's schema")
+        if tool.strict:
+            draft.emulated.tool_schemas[tool.name] = schema
+        schema = plain
     if "type" not in schema or "properties" not in schema:
         schema = _resolved(schema, schema) | {"type": "object"}
         schema = {**schema, "properties": schema.get("properties") or {}}
@@ -63,10 +68,20 @@ def parameters(tool: Tool, draft: Draft) -> Json:
         required += [name for name in every if key == "allOf" or every.count(name) == len(union)]
     rule = wire.dumps({key: schema[key] for key in unions}).decode()
     if tool.strict:
-        draft.emulated.tool_schemas[tool.name] = schema
+        draft.emulated.tool_schemas.setdefault(tool.name, schema)
     draft.note("described a union at the root of a tool's schema")
     description = f"{flat.get('description', '')} Must satisfy {rule}".lstrip()
     return flat | {"required": [*dict.fromkeys(required)], "description": description}
+
+
+def _plainly(node: Json) -> Json:
+    """llama.cpp cannot compile every pattern, and Ollama cannot read `true` or `false` in place of a schema."""
+    describe_bounds(node, lambda key, _: key != "pattern")
+    if isinstance(properties := node.get("properties"), dict):
+        node["properties"] = {
+            name: {} if each is True else each for name, each in properties.items() if each is not False
+        }
+    return node
 
 
 def _required(node: Json) -> list[str]:

@@ -126,9 +126,10 @@ def _function(tool: Tool, name: str, draft: Draft) -> Tool:
 
 
 def arguments_text(call: ToolCall) -> str:
-    if isinstance(call.arguments, str):
-        return call.arguments or "{}"
-    return wire.dumps(call.arguments).decode()
+    """Always a JSON object, since servers that give the history to a chat template refuse anything else."""
+    if isinstance(call.arguments, str) and wire.is_object(call.arguments):
+        return call.arguments
+    return wire.dumps(arguments_object(call)).decode()
 
 
 def arguments_object(call: ToolCall) -> Json:

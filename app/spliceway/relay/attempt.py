@@ -17,11 +17,11 @@ from spliceway.relay.bugs import bug
 from spliceway.relay.cancellation import Interrupter
 from spliceway.relay.deadlines import Deadlines, Limit
 from spliceway.relay.decoder import ReplyDecoder
+from spliceway.relay.dropped_input import InputGuard
 from spliceway.relay.ending import whole_ending, why_not_yet
 from spliceway.relay.output_buffer import OutputBuffer
 from spliceway.relay.planner import Plan
 from spliceway.relay.services import Services
-from spliceway.relay.trimmed_prompts import WindowGuard
 from spliceway.routing.classify import Context, classify
 from spliceway.routing.cursor import Try
 from spliceway.routing.failure import ApiError, Failure, Fault, Kind, ReportedError
@@ -58,8 +58,8 @@ class Attempt:
         self.ending: Ending | None = None
         """Set once the answer is known to be whole. `buffer.held` then has what remains of it."""
         self._services, self._plan, self._transcript = services, plan, transcript
-        guarded = plan.stands_in_for and target.quirks.trims_prompt and not request.dialect.health_path
-        self._guard = WindowGuard(services.upstream, target, call) if guarded else None
+        guarded = plan.stands_in_for and target.quirks.drops_input and not request.dialect.health_path
+        self._guard = InputGuard(services.upstream, target, call, turn.credential) if guarded else None
         self._decoder: ReplyDecoder | None = None
         self._interrupter: Interrupter[Fault] | None = None
 
@@ -94,12 +94,12 @@ class Attempt:
             if self.reply is None:
                 await self._services.calling
                 if self._guard:
-                    await self._guard.check_estimate(self.turn.credential)
+                    await self._guard.before_call()
                 self.reply = await self._services.upstream.send(self.target, self.call, self.turn.credential)
                 if not self._accepted(self.reply):
                     raise await self._refusal(self.reply)
                 if self._guard:
-                    await self._guard.check_estimate(self.turn.credential)
+                    await self._guard.check_estimate()
                     if self._guard.in_doubt:
                         buffer.hold_all()
             decoder = self._decoder

@@ -45,6 +45,7 @@ _IMPLIED_STATUS = {
 }
 
 _REFUSALS = {
+    "surrogates": wordings.SURROGATE,
     "prefill": wordings.PREFILL,
     "history": wordings.HISTORY,
     "beta": wordings.BETA,
@@ -96,6 +97,7 @@ def classify(
     if retry_after is None and kind in (Kind.RATE_LIMIT, Kind.QUOTA, Kind.SERVER):
         retry_after = _wait_named(text)
     param = _string(layers, "param")
+    unreadable = status == 500 and _says(wordings.UNREADABLE_REQUEST, text, context.request)
     return Failure(
         kind,
         _reason(kind, status, text, page),
@@ -105,9 +107,9 @@ def classify(
         _string(layers, "type"),
         param,
         retry_after,
-        _refused(param, " ".join([text, *names])) if kind is Kind.INVALID_REQUEST else None,
+        _refused(param, " ".join([text, *names])) if kind is Kind.INVALID_REQUEST or unreadable else None,
         details={key: value for key, value in layers[0].items() if key not in _READ} if layers else None,
-        blameless=_is_this_requests_fault(kind, status, message, context.request),
+        blameless=unreadable or _is_this_requests_fault(kind, status, message, context.request),
     )
 
 

@@ -45,7 +45,7 @@ class Failure(Struct, frozen=True):
     retry_after: float | None = None
     refused: str | None = None
     """What the target would not take: `prefill`, `history` (signatures and ids), `beta`, the `last_word` of a cut
-    answer, or a parameter's name."""
+    answer, a `schema`, lone `surrogates`, or a parameter's name."""
     details: dict[str, object] | None = None
     """The other fields of the upstream's error. They are for the requester alone too."""
     headers: Mapping[bytes, bytes] | None = None

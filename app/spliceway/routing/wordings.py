@@ -80,6 +80,10 @@ SPENT_QUOTA = _pattern(r"quota (is |has been |was )?(exceeded|exhausted|used up)
 """Under a 429 these words can also mean the quota for one minute."""
 OVERSIZED = _pattern(r"request (is )?too large|or fewer max_tokens|reduce your message size")
 """This one request is over a limit of the account's, which others need not be."""
+UNREADABLE_REQUEST = _pattern(
+    r"input is not supported - hint|failed to parse tool call arguments|^\[json\.exception\.|jinja exception"
+)
+"""llama.cpp gives a 500 for these, though the request is the cause."""
 
 PREFILL = _pattern(
     r"""prefill|last (role|message)|ending with a model turn|end with (a user|trailing white)|continue_final_message
@@ -89,6 +93,7 @@ HISTORY = _pattern(
     r"""signature|encrypted.content|redacted_thinking|items? with id|required 'reasoning' item
     |support the reasoningcontent"""
 )
+SURROGATE = _pattern(r"(low|high|lone) surrogate|surrogates not allowed|surrogate u\+d")
 BETA = _pattern(r"beta (flag|header)|anthropic.beta")
 REASONING = _pattern(
     r"""(not|n't) support (\w+ )?(thinking|reasoning)\b
@@ -104,9 +109,10 @@ NESTED_FIELDS = {
         r"""support the outputconfig|response.?json.?schema|with a response mime type|json mode is not enabled
         |schema produces a constraint that has too many states"""
     ),
+    "schema": _pattern(r"json schema conversion failed|failed to parse grammar|go struct field toolfunction"),
     "strict": _pattern(r"support the \S*strict field"),
     "system": _pattern(r"n.t support system messages|developer instruction is not enabled"),
     "stream": _pattern(r"support tool use in streaming mode"),
 }
-"""How Gemini and Converse refuse a field, by the name that it has in other APIs."""
+"""How Gemini, Converse and local servers refuse a field, by the name that it has in other APIs."""
 UNSUPPORTED = _pattern(r"unsupported|not support|unknown|unrecogni[sz]ed|extra.(forbidden|inputs)|deprecated")

@@ -22,7 +22,7 @@ _OTHER_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "
 
 def adapt(draft: Draft) -> None:
     _adapt(draft)
-    needs_usage = draft.target.may_be_priced or (not draft.own_request and draft.quirks.trims_prompt)
+    needs_usage = draft.target.may_be_priced or (not draft.own_request and draft.quirks.drops_input)
     if draft.request.stream and needs_usage and not draft.quirks.sends_usage:
         _ask_for_usage(draft)
 

@@ -1,4 +1,4 @@
-"""A fallback that, like Ollama, answers a prompt that it has cut down to fit its window."""
+"""A fallback that, like Ollama, answers though it has dropped some of the request."""
 
 import pytest
 
@@ -69,3 +69,16 @@ async def test_the_config_is_believed_if_the_server_does_not_say(chain, context,
 async def test_the_model_that_was_asked_for_is_called_as_it_would_be_directly(chain):
     proxy = await chain(status(503), ollama(), providers=OLLAMA)
     assert ((await ask(proxy, stream=False, model="b/y", **prompt(5000))).text, proxy.counts) == (GUESS, [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("shown", "text"), [({"capabilities": ["vision"]}, GUESS), ({"capabilities": ["tools"]}, TEXT), ({}, GUESS)]
+)
+async def test_a_model_that_cannot_see_is_not_asked_about_an_image(chain, shown, text):
+    async def server(call):
+        assert call.body["model"] == "y"
+        await (status(200, shown) if call.path == "/api/show" else model(GUESS))(call)
+
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "iVBORw0K"}}
+    proxy = await chain(status(503), server, model(), providers=OLLAMA)
+    assert (await ask(proxy, "anthropic", messages=[{"role": "user", "content": [image]}])).text == text
