@@ -76,6 +76,11 @@ async def test_the_next_model_answers_if_words_do_not_help(chain, fields, wrong,
     assert (await ask_in_vain(proxy, stream=stream, **fields)).status == 503
 
 
+async def test_prose_that_runs_into_the_token_limit_is_no_start_of_a_document(chain):
+    proxy = await chain(status(503), in_turn(model(Answer(TEXT, finish="length")), model(DOCUMENT)))
+    assert (await ask(proxy, **in_format())).text == DOCUMENT
+
+
 async def test_tools_that_may_not_be_called_are_taken_away_and_no_call_is_owed(chain):
     async def calls_if_it_can(call):
         await (model(Answer(TEXT[:40], tools=(SAVE,))) if "tools" in call.body else model())(call)

@@ -1,10 +1,10 @@
-"""What real llama.cpp and Ollama servers refuse, in their own words."""
+"""What real llama.cpp and Ollama servers do. Their errors are in their own words."""
 
 import json
 
 import pytest
 
-from testkit.answer import TEXT
+from testkit.answer import TEXT, Answer
 from testkit.scripts import in_turn, model, status
 from tests.support.clients import PATHS, ask, request
 from tests.vendors import fitting
@@ -78,3 +78,20 @@ async def test_a_500_for_one_clients_images_is_not_retried_and_opens_no_breaker(
     for number in range(5):
         await ask(proxy, messages=[{"role": "user", "content": f"Image {number}"}])
     assert proxy.counts == [5, 5]
+
+
+@pytest.mark.parametrize(("api", "field"), [("chat", "max_tokens"), ("responses", "max_output_tokens")])
+@pytest.mark.parametrize(
+    ("preset", "tokens", "finish"),
+    [
+        ("ollama", 50, "length"),
+        ("llama.cpp", 51, "length"),
+        (None, 50, "length"),
+        (None, 49, "stop"),
+        ("openai", 50, "stop"),
+    ],
+)
+async def test_a_response_that_is_completed_at_the_limit_is_not_whole(chain, api, field, preset, tokens, finish):
+    proxy = await chain(model(Answer(TEXT, usage=(9, tokens))), apis="responses", providers={"a": {"preset": preset}})
+    for stream in (True, False):
+        assert (await ask(proxy, api, stream=stream, **{field: 50})).finish == finish

@@ -25,7 +25,10 @@ class Demands(NamedTuple):
         return self.forced is not None or (self.schema is not None and not first_text.lstrip().startswith(("{", "[")))
 
     def check(self, reader: Reader, text: str, *, called: bool) -> None:
-        """For an answer that the model has finished. `called`: it has a call for the client to run."""
+        """`called`: the answer has a call for the client to run."""
+        if reader.finish == "length" and (called or reader.call.emulated or not self.doubts(text)):
+            # It may have been on its way to the right answer.
+            return
         renamed = reader.call.tools
         names = {renamed[call.name].name if call.name in renamed else call.name for call in reader.calls}
         if self.no_calls and called:

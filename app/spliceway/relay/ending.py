@@ -42,7 +42,7 @@ def whole_ending(reader: Reader, buffer: OutputBuffer, transcript: Transcript, *
         except SeamError as error:
             raise Fault.of(Kind.UNUSABLE, str(error)) from None
     # A tool that the provider ran may be the one that was forced, and may have remarks around it.
-    if buffer.demands and buffer.spoke and not reader.hosted and ending.finish in ("stop", "tool_calls"):
+    if buffer.demands and buffer.spoke and not reader.hosted and ending.finish != "content_filter":
         buffer.demands.check(reader, _text(buffer, transcript), called=buffer.call_begun)
     return ending
 

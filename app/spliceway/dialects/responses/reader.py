@@ -118,11 +118,17 @@ class ResponsesReader(Reader):
 
     def ending(self) -> Ending:
         ending = super().ending()
-        if self.target.quirks.hides_length and ending.finish == "stop" and ending.usage:
-            limit = wire.loads(wire.fields(self.call.body).get("max_output_tokens", b"null"))
-            if isinstance(limit, int) and 0 < limit <= ending.usage.output:
-                ending = Ending("length", ending.usage)
+        if ending.finish == "stop" and ending.usage and self._hid_the_limit(ending.usage.output):
+            ending = Ending("length", ending.usage)
         return structs.replace(ending, native=self._response)
+
+    def _hid_the_limit(self, tokens: int) -> bool:
+        """Local servers say `completed` there. One that we do not know is doubted only if it stopped right on it."""
+        known_to = self.target.quirks.hides_length
+        if not known_to and (self.target.preset or not self.request.dialect.token_limit(self.request)):
+            return False
+        limit = wire.loads(wire.fields(self.call.body).get("max_output_tokens", b"null"))
+        return isinstance(limit, int) and (0 < limit <= tokens if known_to else limit == tokens)
 
     def is_delta(self, frame: Frame) -> bool:
         return frame.event is None or frame.event.type.endswith(".delta")

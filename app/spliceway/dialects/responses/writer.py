@@ -72,6 +72,9 @@ class ResponsesWriter(Translator):
         return self.translate(frame)
 
     def end(self, frames: list[Frame], ending: Ending) -> bytes:
+        if self.relaying and ending.finish == "length":
+            # The upstream may have called it complete. See `hides_length`.
+            frames = [frame for frame in frames if not (frame.event and frame.event.type == "response.completed")]
         out = self.write_all(frames)
         if not self._ended:
             out += self._start(self.source) + self._close(list(self._open), ending.finish not in _INCOMPLETE)
@@ -88,6 +91,8 @@ class ResponsesWriter(Translator):
             return wire.dumps(self._final(ending))
         self._response = {"id": self._id(self.source)}
         changed = self._mend_response(response)
+        if ending.finish == "length" and response.get("status") == "completed":
+            response, changed = response | _outcome(ending), True
         self._remember(response.get("output") or [])
         return body if body and not changed else wire.dumps(response)
 
@@ -256,14 +261,12 @@ class ResponsesWriter(Translator):
         return self._emit([(f"response.{name}", {"response": self._response}) for name in ("created", "in_progress")])
 
     def _final(self, ending: Ending) -> wire.Json:
-        reason = _INCOMPLETE.get(ending.finish)
         return {
             **(self._response or {}),
             "model": self.source.model,
             "store": False,
-            "completed_at": None if reason else int(self.clock()),
-            "status": "incomplete" if reason else "completed",
-            "incomplete_details": {"reason": reason} if reason else None,
+            "completed_at": None if ending.finish in _INCOMPLETE else int(self.clock()),
+            **_outcome(ending),
             "output": [item.body for item in self._items],
             "usage": envelope.usage_object(self.usage(ending)),
         }
@@ -315,3 +318,8 @@ class ResponsesWriter(Translator):
             sse.event(wire.dumps({"type": type, **fields, "sequence_number": number}), type.encode())
             for number, (type, fields) in enumerate(events, first)
         )
+
+
+def _outcome(ending: Ending) -> wire.Json:
+    reason = _INCOMPLETE.get(ending.finish)
+    return {"status": "incomplete" if reason else "completed", "incomplete_details": reason and {"reason": reason}}
