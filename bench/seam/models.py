@@ -2,7 +2,7 @@
 # requires-python = ">=3.11"
 # dependencies = ["gguf", "huggingface_hub", "ml_dtypes", "numpy", "safetensors"]
 # ///
-"""Fetch small chat models (SmolLM2, by Hugging Face, Apache-2.0) and write them as 8-bit GGUF files.
+"""Fetch small chat models (SmolLM2 and SmolLM3, by Hugging Face, Apache-2.0) and write them as 8-bit GGUF files.
 
 uv run bench/seam/models.py DIR SmolLM2-360M-Instruct ...
 """
@@ -17,19 +17,28 @@ import numpy as np
 from huggingface_hub import snapshot_download
 from safetensors.numpy import load_file
 
+WORD_SPLITTERS = {"llama": "smollm", "smollm3": "smaug-bpe"}
+"""llama.cpp's name for how each kind of model splits text, before it looks up tokens."""
+
+
+def token_type(added: dict | None) -> gguf.TokenType:
+    if not added:
+        return gguf.TokenType.NORMAL
+    return gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+
 
 def interleave_rotary_halves(weight: np.ndarray, heads: int) -> np.ndarray:
     return weight.reshape(heads, 2, -1, weight.shape[1]).swapaxes(1, 2).reshape(weight.shape)
 
 
 def convert(name: str, folder: Path) -> None:
-    files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
+    files = ["config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja", "model*.safetensors"]
     source = Path(snapshot_download(f"HuggingFaceTB/{name}", allow_patterns=files))
     config = json.loads((source / "config.json").read_text())
     tokenizer = json.loads((source / "tokenizer.json").read_text())
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
 
-    out = gguf.GGUFWriter(folder / f"{name}.gguf", "llama")
+    out = gguf.GGUFWriter(folder / f"{name}.gguf", config["model_type"])
     out.add_block_count(config["num_hidden_layers"])
     out.add_context_length(config["max_position_embeddings"])
     out.add_embedding_length(config["hidden_size"])
@@ -39,17 +48,18 @@ def convert(name: str, folder: Path) -> None:
     out.add_rope_freq_base(config["rope_theta"])
     out.add_layer_norm_rms_eps(config["rms_norm_eps"])
 
-    vocabulary = sorted(tokenizer["model"]["vocab"], key=tokenizer["model"]["vocab"].get)
-    special = {token["content"] for token in tokenizer["added_tokens"]}
+    added = {token["content"]: token for token in tokenizer["added_tokens"]}
+    ids = tokenizer["model"]["vocab"] | {text: token["id"] for text, token in added.items()}
+    vocabulary = sorted(ids, key=ids.get)
     out.add_tokenizer_model("gpt2")
-    out.add_tokenizer_pre("smollm")
+    out.add_tokenizer_pre(WORD_SPLITTERS[config["model_type"]])
     out.add_token_list(vocabulary)
-    out.add_token_types([gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in vocabulary])
+    out.add_token_types([token_type(added.get(text)) for text in vocabulary])
     out.add_add_bos_token(False)
     gguf.SpecialVocab(source, load_merges=True).add_to_gguf(out)
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for key, tensor in load_file(source / "model.safetensors").items():
+    for key, tensor in (each for file in sorted(source.glob("*.safetensors")) for each in load_file(file).items()):
         weight = tensor.astype(np.float32)
         if count := heads.get(key.split(".")[-2]):
             weight = interleave_rotary_halves(weight, count)

@@ -23,10 +23,10 @@ from servers import HOST, Tap, answer_text, running
 from testkit.ports import reserved_port
 
 HERE = Path(__file__).parent
-SIZES = ("135M", "360M", "1.7B")
+MODELS = {size: f"SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")} | {"3B": "SmolLM3-3B"}
 PRIMARY, FALLBACK = "primary-model", "fallback-model"
 ENGLISH_KINDS = ("", "prose", "code", "table")
-"""In other languages the smaller models write loops, so there the largest is the one that is killed."""
+"""In other languages the smaller models write loops, so there the 1.7B is the one that is killed."""
 # For each mode: the upstream APIs, whether prefill is allowed, and the number of prompts for each API.
 MODES = {
     "instruction": (["chat"], False, 60),
@@ -50,7 +50,7 @@ class Trial:
 
 
 def weights(options: argparse.Namespace, size: str) -> Path:
-    file = options.dir / f"SmolLM2-{size}-Instruct.gguf"
+    file = options.dir / f"{MODELS[size]}.gguf"
     if not file.exists():
         subprocess.run(["uv", "run", str(HERE / "models.py"), str(options.dir), file.stem], check=True)
     return file
@@ -131,8 +131,8 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--llama-server", default="llama-server", help="the program's path")
     parser.add_argument("--prompts", type=Path, default=HERE / "prompts.txt", help="one a line: kind, tab, prompt")
     parser.add_argument("--count", type=int, help="how many prompts to use")
-    parser.add_argument("--primary", choices=SIZES, help="the model that is killed (default: by kind)")
-    parser.add_argument("--fallback", choices=SIZES, default="1.7B", help="the model that continues")
+    parser.add_argument("--primary", choices=MODELS, help="the model that is killed (default: by kind)")
+    parser.add_argument("--fallback", choices=MODELS, default="1.7B", help="the model that continues")
     parser.add_argument("--threads", type=int, default=2, help="for each server; they take turns")
     parser.add_argument("--more-tokens", type=int, default=56, help="how far the token limit lies past the cut")
     parser.add_argument("--temperature", type=float, default=0)
