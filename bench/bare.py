@@ -29,7 +29,7 @@ async def relay(scope: Scope, receive: Receive, send: Send) -> None:
     while messages[-1].get("more_body"):
         messages.append(await receive())
     url, body = ORIGIN + scope["path"], b"".join(message["body"] for message in messages)
-    reply = await upstream().post(TARGET, UpstreamRequest(DIALECTS["chat"], url, body, {}), None)
+    reply = await upstream().send(TARGET, UpstreamRequest(DIALECTS["chat"], url, body, {}), None)
     headers = [(name, reply.headers[name]) for name in (b"content-type", b"content-length") if name in reply.headers]
     await send({"type": "http.response.start", "status": 200, "headers": headers})
     async for data in reply.chunks:

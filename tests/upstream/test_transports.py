@@ -46,7 +46,7 @@ class Rig:
 
     async def post(self, url: str, body: bytes = b"{}", headers=None):
         call = UpstreamRequest(DIALECTS["chat"], url, body, headers or {})
-        return await self.client.post(TARGET, call, FixedKey("authorization", "key-1"))
+        return await self.client.send(TARGET, call, FixedKey("authorization", "key-1"))
 
     async def fetch(self, url: str, body: bytes = b"{}") -> tuple[int, bytes]:
         reply = await self.post(url, body)
