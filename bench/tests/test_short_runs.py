@@ -6,6 +6,7 @@ from bench.fuzz.run import NAMES, SERVED, fuzzer
 from bench.soak.run import Options, Soak
 
 
+@pytest.mark.load
 async def test_soak(tmp_path):
     report = await Soak(Options(requests=500, concurrency=12, patience=1, hurry=True), tmp_path).run()
     assert report.problems == []

@@ -72,6 +72,7 @@ CONTRAST = """[...document.querySelectorAll(".tag")].map((tag) => {
 
 
 @pytest.mark.skipif(not shutil.which("chromedriver"), reason="needs chromium and chromedriver")
+@pytest.mark.load
 async def test_the_page_from_the_first_request_through_a_busy_outage(chain, stack):
     many = {f"m{number}": {"fallback": ["b/y"]} for number in range(30)} | {"x": {"fallback": ["b/y"]}}
     proxy = await chain(status(503), model(), providers={"a": {"models": many}}, health={"enabled": False})

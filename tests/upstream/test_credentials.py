@@ -68,6 +68,7 @@ def on_cloud(upstream, spawn_proxy, tokens, tmp_path):
 
 
 @each_cloud
+@pytest.mark.load
 async def test_a_thousand_requests_cross_a_tokens_end_with_one_refresh(on_cloud, tokens, cloud):
     # botocore refreshes at once what has under 15 minutes left, so it is the second token that must be short.
     tokens.lifetimes = [8, 8] if cloud == "aws" else [8]

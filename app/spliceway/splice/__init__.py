@@ -2,6 +2,7 @@
 
 transcript   what the client has received, and whether it can be continued
 wholeness    whether a text is clearly unfinished
+leaked_calls a tool call that comes as text
 briefing     what a continuation is told of tool calls
 resume       how to ask a model for the rest
 splice       which frames of the reply are new to the client, and what the whole answer then cost
