@@ -1,9 +1,11 @@
 """The idle edge: a waiting client is sent something that its idle timer counts."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
+from spliceway.server.asgi_client import AsgiClient
 from testkit import grammar
 from testkit.answer import APIS, TEXT, Answer, Tool
 from testkit.scripts import cut, model, status
@@ -87,3 +89,21 @@ async def test_idle_edge_headers_keep_intermediaries_from_buffering(chain):
     headers = (await ask(await chain(model()), tools=TOOLS["chat"])).headers
     assert headers["x-accel-buffering"] == "no"
     assert "no-cache" in headers["cache-control"]
+
+
+@pytest.mark.parametrize(("backlog", "sent"), [(False, [b"", b"ping"]), (True, [b""])])
+async def test_a_client_that_has_a_backlog_needs_no_keepalive(backlog, sent):
+    bodies = []
+
+    async def send(message):
+        if backlog:
+            await asyncio.sleep(0.001)
+        bodies.append(message["body"])
+
+    client = AsgiClient(asyncio.Event().wait, send, SimpleNamespace(started=0))
+    client.status = 200
+    client.keep_alive(1, lambda: (None, b"ping"))
+    client.tick(2)
+    await asyncio.sleep(0.05)
+    client.close()
+    assert bodies == sent

@@ -130,10 +130,10 @@ class AsgiClient:
         self.abort(Left())
 
     async def _send_keepalive(self) -> None:
-        # An empty send waits out any backlog, so that the keep-alive is made in its turn and numbered in order.
-        if self.status:
-            await self.send(b"")
-        if self._keepalive:
+        # A keep-alive can have a number. If it had to wait behind a backlog, later events could overtake it.
+        if self.status and await self._had_backlog():
+            self._sent_at = monotonic()
+        elif self._keepalive:
             head, data = self._keepalive()
             if not data:
                 self._sent_at = monotonic()
@@ -141,3 +141,10 @@ class AsgiClient:
             if not self.status:
                 await self.start(head)
             await self.send(data)
+
+    async def _had_backlog(self) -> bool:
+        """An empty send returns at once, unless the client has yet to read what it was sent."""
+        loop_has_run = asyncio.Event()
+        asyncio.get_running_loop().call_soon(loop_has_run.set)
+        await self.send(b"")
+        return loop_has_run.is_set()
