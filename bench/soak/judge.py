@@ -24,9 +24,10 @@ def judge(case: Case, reply: Reply) -> str:
     except MALFORMED as error:
         raise Wrong(f"the reply is malformed: {error!r}") from error
     if "hedged" not in (traits := case.chain.traits):
-        # A call that found its pooled connection closed is made again, and a failed continuation is asked another way.
+        # A call that found its pooled connection closed is made again. A failed continuation is asked another way,
+        # and so is a fallback that ignored a schema.
         calls = Counter(target for target, fault in case.calls if fault not in ("hang_up", "not_http"))
-        most = 1 + MAX_RETRIES + (POOL - 1) * ("pooled" in traits) + 1
+        most = 1 + MAX_RETRIES + (POOL - 1) * ("pooled" in traits) + 1 + (case.shape == "json")
         require(max(calls.values(), default=0) <= most, "a target was called more often than the policy allows")
     return "lost" if case.owed and outcome in ("empty", "error") else outcome
 

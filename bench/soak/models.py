@@ -10,7 +10,7 @@ from itertools import pairwise
 from random import Random
 
 from bench.soak.chains import HEDGE_AFTER
-from bench.soak.plan import BREAKS, STALLS, STYLES, Case
+from bench.soak.plan import BREAKS, FLAWS, STALLS, STYLES, Case
 from testkit import scripts
 from testkit.answer import Answer, Tool
 from testkit.formats import error, sse
@@ -113,11 +113,17 @@ class Models:
 def _meant(call: Call, case: Case, fault: str) -> Answer:
     """What the model writes on this call, given what the request shows it has said and done already."""
     answer = replace(case.answer, receipt="") if case.answer.receipt.encode() in call.content else case.answer
+    careless = fault == "careless" and not case.chain.targets[0].endswith("/" + call.body["model"])
     if fault == "bad_arguments" and answer.tools and call.body.get("stream"):
         answer = replace(answer, tools=(*answer.tools[:-1], Tool(answer.tools[-1].name, '{"query": "tide')))
     elif fault == "forgets_call" and case.call_was_cut:
         answer = replace(answer, tools=())
-    elif fault in ("empty", "bad_arguments", "forgets_call") or (fault in STYLES and not _continues(call, answer)):
+    elif careless and answer.tools:
+        markup = "".join(f"<tool_call>{tool.name}{tool.arguments}</tool_call>" for tool in answer.tools)
+        return replace(answer, text=scripts.rest(call, answer.text) + markup, tools=())
+    elif careless and case.shape == "json" and not _continues(call, answer):
+        return Answer(_REWRITE)
+    elif fault in FLAWS or (fault in STYLES and not _continues(call, answer)):
         return Answer()
     elif fault == "rewrites":
         # After a prefill there is no anchor, so nothing could tell other words from the answer going on.

@@ -31,7 +31,9 @@ TRANSIENT = (
     "in_200",
 )
 REFUSALS = ("invalid", "auth", "context_overflow", "content_filter")
-FINAL = (*STALLS, *STYLES, "silence", "long_hint", "quota", "404", "empty", "bad_arguments", "forgets_call")
+FLAWS = ("empty", "bad_arguments", "forgets_call", "careless")
+"""The reply ends in good order, but is no answer. Where a flaw cannot apply, the reply is empty."""
+FINAL = (*STALLS, *STYLES, *FLAWS, "silence", "long_hint", "quota", "404")
 FAULTS = (*TRANSIENT, *REFUSALS, *FINAL)
 _WEIGHTS = [
     5 if name in (*BREAKS, "cut_call") else 0.5 if name in (*STALLS, *REFUSALS, "silence") else 1 for name in FAULTS
@@ -77,7 +79,7 @@ class Case:
 
     @property
     def may_be_empty(self) -> bool:
-        return all({"empty", "bad_arguments", "forgets_call", *STYLES} & set(faults) for faults in self.faults.values())
+        return all({*FLAWS, *STYLES} & set(faults) for faults in self.faults.values())
 
     def _may_stop(self) -> bool:
         stops = ("invalid",) if "lenient" in self.chain.traits else REFUSALS

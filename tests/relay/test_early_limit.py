@@ -58,6 +58,12 @@ async def test_if_no_model_does_better_the_answer_ends_with_length(chain, api, f
     assert (result.text, result.finish, proxy.counts) == (TEXT[: CUT + 16], "length", [1, 2, 1])
 
 
+async def test_an_answer_that_a_limit_stopped_at_a_full_stop_is_not_declared_complete(chain):
+    proxy = await chain(status(503), model(Answer(TEXT, finish="length")), model(), model())
+    result = await ask(proxy, max_tokens=4000)
+    assert (result.text, result.finish) == (TEXT, "length")
+
+
 async def test_a_later_cut_is_not_passed_off_as_the_limit(chain):
     proxy = await chain(cut(20), in_turn(model(Answer(TEXT[:60], reasoning=MUSING, finish="length")), cut()))
     assert (await ask_in_vain(proxy, max_tokens=120)).status == 200

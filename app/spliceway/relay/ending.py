@@ -93,7 +93,7 @@ def _check_continuation(ending: Ending, splice: Splice, transcript: Transcript, 
     # A text was complete if a call had begun after it, and may be if it announces one.
     announces = sent.text.endswith((":", "：")) and (called or bool(transcript.hosted))
     leads_to_call = announces or (called and transcript.lost_call is not None)
-    if clearly_unfinished(sent) and not leads_to_call:
+    if (clearly_unfinished(sent) and not leads_to_call) or (transcript.truncated and not called):
         raise Fault.of(Kind.SEAM, "the continuation adds nothing to an unfinished answer")
     if not called and (ending.finish != "stop" or ending.reason != "known"):
         raise Fault.of(Kind.SEAM, "the continuation adds nothing, and did not end normally")

@@ -59,6 +59,11 @@ class OutputBuffer:
     def rewritten(self) -> bool:
         return self._rewritten or bool(self._splitter and self._splitter.found)
 
+    @property
+    def added_output(self) -> bool:
+        """Whether there was any besides reasoning, and besides what the client already had."""
+        return self.splice.added if self.splice and self.splice.asked else self.spoke
+
     def hold_all(self) -> None:
         self._holding = True
 

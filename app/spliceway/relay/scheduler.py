@@ -91,6 +91,8 @@ class Scheduler:
             self.claimant = attempt
         elif failure is attempt.ended_early:
             self.at_limit = attempt, transcript.text
+            if attempt.buffer.added_output:
+                transcript.mark_truncated()
         elif attempt.ending:
             self.blanks.append(attempt)
 

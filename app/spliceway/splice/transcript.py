@@ -22,6 +22,7 @@ class Transcript:
     """What providers have run for this answer, in attempts that then failed."""
     lost_call: str | None = None
     """The name of a tool whose call began after the text and was cut. Empty if the name had not come."""
+    _truncated_at = -1
     _claims: tuple[tuple[int, str], ...] = ()
 
     @property
@@ -31,6 +32,14 @@ class Transcript:
 
     def claim_complete(self, method: str) -> None:
         self._claims += ((self._size, method),)
+
+    @property
+    def truncated(self) -> bool:
+        """A token limit stopped the model that wrote the end of the present text, so more was to come."""
+        return self._truncated_at == self._size
+
+    def mark_truncated(self) -> None:
+        self._truncated_at = self._size
 
     def lose_call(self, name: str) -> None:
         # With no text, the next model starts afresh, and need not want the same call.
