@@ -18,7 +18,8 @@ SAVE = Tool.of("save", path="a.txt", text="Hello")
 @pytest.mark.parametrize(
     ("reason", "meaning"),
     [
-        *((word, "stop") for word in ("stop", "STOP", "end_turn", "eos", "tool_calls", "stop_sequence")),
+        *((word, "stop") for word in ("stop", "STOP", "end_turn", "eos", "stop_sequence")),
+        *((word, "tool_calls") for word in ("tool_calls", "tool_use", "function_call")),
         *((word, "length") for word in ("MAX_TOKENS", "model_length", "model_context_window_exceeded", "maxTokens")),
         *((word, "content_filter") for word in ("sensitive", "content_filter: SPII", "IMAGE_SAFETY", "guardrail_hit")),
         *((word, None) for word in ("OTHER", "FINISH_REASON_UNSPECIFIED", "evicted")),
@@ -130,3 +131,32 @@ async def test_a_safety_stop_is_final_and_keeps_its_code(chain, code, when):
 async def test_empty_answers_in_json_mode_are_no_error_of_ours(chain):
     proxy = await chain(cut(0, DONE), cut(0, DONE))
     assert (await ask(proxy, response_format={"type": "json_object"})).text == ""
+
+
+@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize(
+    ("api", "preset", "text"),
+    [
+        ("chat", "openai", TEXT),
+        ("anthropic", "anthropic", TEXT),
+        ("anthropic", "anthropic", ""),
+        ("chat", None, "Saving:"),
+    ],
+)
+async def test_a_call_that_the_finish_reason_announces_must_come(chain, api, preset, text, stream):
+    save = Tool.of("save", path="tides.txt")
+    scripts = model(Answer(text, finish="tool_calls")), model(Answer(text, tools=(save,)))
+    result = await ask(
+        await chain(*scripts, apis=api, providers={"a": {"preset": preset}}), api, stream=stream, tools=TOOLS[api]
+    )
+    assert (result.text, result.tools) == (text, [save])
+
+
+@pytest.mark.parametrize(
+    ("preset", "fields"),
+    [(None, {"tools": TOOLS["chat"]}), ("openai", {}), ("openai", {"tools": TOOLS["chat"], "tool_choice": "none"})],
+    ids=["a server that may always say so", "no tools", "calls forbidden"],
+)
+async def test_unless_that_reason_may_mean_nothing(chain, preset, fields):
+    proxy = await chain(model(Answer(TEXT, finish="tool_calls")), model(), providers={"a": {"preset": preset}})
+    assert ((await ask(proxy, **fields)).text, proxy.counts) == (TEXT, [1, 0])

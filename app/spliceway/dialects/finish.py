@@ -13,13 +13,14 @@ _MEANINGS = {
     ),
     "length": "length|max(imum)?_?([a-z]+_)?tokens?|token_limit|context_(window|limit)|truncat",
     Kind.SERVER: "error|abort|cancel|time(d_)?out|fail|insufficient|overload|interrupt",
-    "stop": "^(stop(ped|_sequence)?|end(_turn)?|eos(_token)?|completed?|tool_(calls?|use)|function_call)$",
+    "stop": "^(stop(ped|_sequence)?|end(_turn)?|eos(_token)?|completed?)$",
+    "tool_calls": "^(tool_(calls?|use)|function_call)$",
 }
 _PATTERNS = {meaning: re.compile(words) for meaning, words in _MEANINGS.items()}
 
 
 def read_finish(reason: str) -> str | None:
-    """`stop`, `length` or `content_filter`, or None for a reason that we do not know. Raises Fault for a failure."""
+    """`stop`, `tool_calls`, `length` or `content_filter`, or None if we do not know it. Raises Fault for a failure."""
     meaning = _meaning(reason[:200])
     if isinstance(meaning, Kind):
         raise Fault(Failure(meaning, "the model ended with a finish reason that means failure", code=reason.lower()))

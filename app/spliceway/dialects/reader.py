@@ -36,6 +36,8 @@ class Reader(ABC):
         self.usage: Usage | None = None
         self.finish: str | None = None
         """Once this is set the answer is complete, whatever then happens to the connection."""
+        self.announced_call = False
+        """Its finish reason says that it has made a tool call."""
         self.done = False
         """The stream's last event has come."""
         self._reason_known = False
@@ -67,7 +69,8 @@ class Reader(ABC):
 
     def end_with(self, finish: str | None) -> None:
         """`finish` is from `read_finish`, so None stands for a reason that says nothing."""
-        self.finish, self._reason_known = finish or "stop", finish is not None
+        self.announced_call, self._reason_known = finish == "tool_calls", finish is not None
+        self.finish = "stop" if self.announced_call else finish or "stop"
 
     def hosted_call(self, key: object, name: str, record: Json, *, finished: bool) -> None:
         """A call that the provider runs has begun or ended. Unless its name shows that it only reads, it may act."""

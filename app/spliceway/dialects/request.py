@@ -144,3 +144,8 @@ class UpstreamRequest:
     """Its turns had to be read, and no rule needed them all at once. See `abridge`."""
     wants_bare_text: bool = False
     """It is translated from a request that asks for neither reasoning nor JSON."""
+
+    @property
+    def offers_tools(self) -> bool:
+        """Every format has a field of this name. Inside a text, the closing quote would be escaped."""
+        return b'"tools"' in self.body

@@ -15,6 +15,7 @@ from spliceway.splice.transcript import Transcript
 from spliceway.splice.wholeness import clearly_unfinished
 
 UNCONFIRMED = Failure(Kind.SEAM, "the continuation adds nothing, and no second attempt has agreed that it is complete")
+_COLONS = (":", "：")
 
 
 def whole_ending(reader: Reader, buffer: OutputBuffer, transcript: Transcript, *, sends_finish: bool) -> Ending:
@@ -30,6 +31,8 @@ def whole_ending(reader: Reader, buffer: OutputBuffer, transcript: Transcript, *
         raise Fault.of(Kind.SEAM, str(error), refused=error.refused) from None
     if buffer.markup and ending.finish == "stop":
         _check_no_call_leaked(buffer, transcript)
+    if reader.announced_call and not buffer.call_begun:
+        _check_no_call_went_missing(reader, buffer, transcript)
     if buffer.splice and buffer.splice.asked:
         _check_continuation(ending, buffer.splice, transcript, called=buffer.call_begun)
     if ending.reason != "known" and buffer.spoke and not buffer.call_begun:
@@ -58,6 +61,16 @@ def _check_no_call_leaked(buffer: OutputBuffer, transcript: Transcript) -> None:
         if start < len(transcript.text):
             transcript.end_here("some of a tool call has been sent as text")
         raise Fault.of(Kind.UNUSABLE, "the model wrote a tool call as text")
+
+
+def _check_no_call_went_missing(reader: Reader, buffer: OutputBuffer, transcript: Transcript) -> None:
+    """The finish reason speaks of a call, and none came. Some servers give that reason whenever tools are offered."""
+    request, text = reader.request, _text(buffer, transcript).rstrip()
+    could_call = reader.call.offers_tools and not request.dialect.forbids_calls(request)
+    believed = reader.target.preset is not None or text.endswith(_COLONS)
+    if could_call and believed and not reader.hosted and request.get("n") in (None, 1):
+        buffer.call_begun = True
+        raise Fault.of(Kind.CUT, "the reply ended for a tool call, but holds none")
 
 
 def _keep_as_summary(ending: Ending, buffer: OutputBuffer) -> None:
@@ -91,7 +104,7 @@ def _check_continuation(ending: Ending, splice: Splice, transcript: Transcript, 
         return
     sent = SentText(transcript.text)
     # A text was complete if a call had begun after it, and may be if it announces one.
-    announces = sent.text.endswith((":", "：")) and (called or bool(transcript.hosted))
+    announces = sent.text.endswith(_COLONS) and (called or bool(transcript.hosted))
     leads_to_call = announces or (called and transcript.lost_call is not None)
     if (clearly_unfinished(sent) and not leads_to_call) or (transcript.truncated and not called):
         raise Fault.of(Kind.SEAM, "the continuation adds nothing to an unfinished answer")

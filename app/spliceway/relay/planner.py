@@ -67,7 +67,7 @@ class RequestPlanner:
             plan = Plan(call, splice, self._splits_think(target, call))
             if not asked_for:
                 plan.stands_in_for, plan.demands = chain.requested, None if rest else demands_of(request, call)
-                plan.may_leak_calls = b'"tools"' in call.body
+                plan.may_leak_calls = call.offers_tools
             return plan
         except Fault as fault:
             if fault.failure.refused == "prefill" and "prefill" not in without:
