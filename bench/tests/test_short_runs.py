@@ -5,8 +5,9 @@ import pytest
 from bench.fuzz.run import NAMES, SERVED, fuzzer
 from bench.soak.run import Options, Soak
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.load
+
 async def test_soak(tmp_path):
     report = await Soak(Options(requests=500, concurrency=12, patience=1, hurry=True), tmp_path).run()
     assert report.problems == []

@@ -7,7 +7,7 @@ import pytest
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks read Linux's process clocks")
 
 
-@pytest.mark.load
+@pytest.mark.slow
 async def test_the_benchmarks_get_right_answers_and_refuse_a_wrong_one():
     from bench import chart, load, scale, session, traffic, upstream, workloads  # noqa: F401
     from bench.faults.__main__ import CASES  # noqa: F401

@@ -15,6 +15,8 @@ from spliceway.config.source import ConfigSource
 from testkit.answer import KEY
 from testkit.scripts import cut, model, status
 
+pytestmark = pytest.mark.slow
+
 LOGIN = "sk-ant-oat01-canary-login"
 CALL = """
 import json, os, urllib.request
@@ -108,13 +110,15 @@ print("presses", len(presses), os.isatty(0), urllib.request.urlopen(os.environ["
     command = f"import os, sys; os.login_tty(0); os.execv(sys.executable, {words!r})"
     env = {"HOME": str(tmp_path), "TMPDIR": str(tmp_path)}
     process = await asyncio.create_subprocess_exec(sys.executable, "-c", command, stdin=theirs, env=env)
+    # With this end open here too, a read would wait for ever on a command that has died.
+    os.close(theirs)
     shown = b""
     for word, keys in ((b"up\r\n", b"\x03"), (b"The log is", b"")):
         while word not in shown:
             shown += await asyncio.to_thread(os.read, ours, 4096)
         os.write(ours, keys)
     assert (await process.wait(), b"presses 1 True 200" in shown) == (0, True), shown
-    os.close(ours), os.close(theirs)
+    os.close(ours)
 
 
 @pytest.mark.parametrize(

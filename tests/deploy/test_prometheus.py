@@ -56,7 +56,7 @@ async def prometheus(stack, tmp_path):
     return start
 
 
-@pytest.mark.load
+@pytest.mark.slow
 async def test_every_panel_has_data_and_every_alert_fires(chain, prometheus):
     health = {"failures": 1, "cooldown": 0.01, "max_cooldown": 0.01}
     clients = {"app": {"key": CLIENT_KEY, "models": ["a/*", "b/*"]}}

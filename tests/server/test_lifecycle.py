@@ -68,7 +68,7 @@ async def test_a_swapped_folder_of_links_is_seen(upstream, start_proxy, tmp_path
     assert [call.key for call in server.calls] == ["key-one", "key-two"]
 
 
-@pytest.mark.load
+@pytest.mark.slow
 async def test_twenty_reloads_and_a_stop_lose_none_of_200_streams(upstream, spawn_proxy):
     go = asyncio.Event()
     primary, fallback = await upstream(held_until(go)), await upstream(model())

@@ -54,7 +54,7 @@ def flood(start: bytes, piece: bytes, status: int = 200):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory with prlimit")
-@pytest.mark.load
+@pytest.mark.slow
 async def test_floods_past_the_default_limits_under_a_memory_cap(upstream, spawn_proxy):
     arguments = {"choices": [{"delta": {"tool_calls": [{"index": 0, "function": {"arguments": "x" * MIB}}]}}]}
     floods = {

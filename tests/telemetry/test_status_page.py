@@ -10,6 +10,8 @@ from tests.support.clients import ask, ask_in_vain, request
 from tests.support.proxy import CLIENT_KEY
 from tests.telemetry.browser import chromium
 
+pytestmark = pytest.mark.slow
+
 MODEL = "a/<img src=x onerror=alert(1)>" + "m" * 200
 CODE = "</script><svg/onload=alert(2)>"
 
@@ -72,7 +74,6 @@ CONTRAST = """[...document.querySelectorAll(".tag")].map((tag) => {
 
 
 @pytest.mark.skipif(not shutil.which("chromedriver"), reason="needs chromium and chromedriver")
-@pytest.mark.load
 async def test_the_page_from_the_first_request_through_a_busy_outage(chain, stack):
     many = {f"m{number}": {"fallback": ["b/y"]} for number in range(30)} | {"x": {"fallback": ["b/y"]}}
     proxy = await chain(status(503), model(), providers={"a": {"models": many}}, health={"enabled": False})

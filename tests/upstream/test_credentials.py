@@ -19,6 +19,8 @@ from testkit.scripts import model, status
 from tests.support.clients import ask, ask_in_vain, request
 from tests.upstream.token_server import TokenServer
 
+pytestmark = pytest.mark.slow
+
 CLOUDS = {
     "aws": ({"preset": "bedrock", "region": "eu-west-3"}, "eu.anthropic.claude-sonnet-4-5-20250929-v1:0"),
     "gcp": ({"preset": "vertex"}, "claude-sonnet-4-5@20250929"),
@@ -68,7 +70,6 @@ def on_cloud(upstream, spawn_proxy, tokens, tmp_path):
 
 
 @each_cloud
-@pytest.mark.load
 async def test_a_thousand_requests_cross_a_tokens_end_with_one_refresh(on_cloud, tokens, cloud):
     # botocore refreshes at once what has under 15 minutes left, so it is the second token that must be short.
     tokens.lifetimes = [8, 8] if cloud == "aws" else [8]
