@@ -54,7 +54,7 @@ def _write(draft: Draft) -> UpstreamRequest:
     dialect, bare = draft.dialect, False
     draft.request.dialect.check_state(draft)
     if ANY_REASONING in draft.without:
-        draft.note("asked for no reasoning, which had used up the token limit")
+        draft.note("asked for no reasoning, to leave the token limit to the answer")
     if draft.translated:
         prompt = gaps.filled_prompt(draft)
         draft.fields = dialect.build(prompt, draft)

@@ -12,7 +12,7 @@ from spliceway.relay.planner import Plan
 from spliceway.routing.failure import Failure, Kind
 from spliceway.splice.transcript import Transcript
 
-SPENT_ON_REASONING = Failure(Kind.UNUSABLE, "the model's reasoning used up the token limit")
+SPENT_ON_REASONING = Failure(Kind.UNUSABLE, "reasoning or other hidden output used up the token limit")
 OWN_LIMIT = Failure(Kind.UNUSABLE, "the model reached a limit of its own, below the request's")
 _TOLERATED_SHARE = 0.1
 """An answer may fall short by this much of the limit. The rest would not be worth another call."""
