@@ -64,6 +64,13 @@ async def test_an_answer_that_a_limit_stopped_at_a_full_stop_is_not_declared_com
     assert (result.text, result.finish) == (TEXT, "length")
 
 
+async def test_a_limit_after_a_stop_sequence_that_the_proxy_applies_is_no_matter(chain):
+    providers = {"b": {"quirks": {"refuses": ["stop"]}}}
+    proxy = await chain(status(503), model(Answer(TEXT, finish="length")), model(), providers=providers)
+    result = await ask(proxy, stream=False, max_tokens=4000, stop=[" and"])
+    assert (result.text, result.finish, proxy.counts) == ("Tides rise", "stop", [1, 1, 0])
+
+
 async def test_a_later_cut_is_not_passed_off_as_the_limit(chain):
     proxy = await chain(cut(20), in_turn(model(Answer(TEXT[:60], reasoning=MUSING, finish="length")), cut()))
     assert (await ask_in_vain(proxy, max_tokens=120)).status == 200
