@@ -52,7 +52,9 @@ def _honest(rng: Random, scale: int) -> None:
         styles.append(whole[rng.choice(starts[-5:]) :])
     new = rng.choice(styles)
     got = join(rng, sent, asked, new, schema)
-    assert got == whole or (got is None and new is not obedient), f"{sent!r} and {new!r} gave {got!r}"
+    # A rest that begins with the prefill's last words cannot be told from a step back, so it may be refused.
+    in_doubt = prefill and any(new.startswith(sent[start:end]) for start in range(end - 20))
+    assert got == whole or (got is None and (new is not obedient or in_doubt)), f"{sent!r} and {new!r} gave {got!r}"
 
 
 def _noise(rng: Random, scale: int) -> None:
