@@ -125,19 +125,19 @@ def _function(tool: Tool, name: str, draft: Draft) -> Tool:
     return Tool(name, description, _TEXT_INPUT)
 
 
-def arguments_text(call: ToolCall) -> str:
+def arguments_text(arguments: str | Json) -> str:
     """Always a JSON object, since servers that give the history to a chat template refuse anything else."""
-    if isinstance(call.arguments, str) and wire.is_object(call.arguments):
-        return call.arguments
-    return wire.dumps(arguments_object(call)).decode()
+    if isinstance(arguments, str) and wire.is_object(arguments):
+        return arguments
+    return wire.dumps(arguments_object(arguments)).decode()
 
 
-def arguments_object(call: ToolCall) -> Json:
+def arguments_object(arguments: str | Json) -> Json:
     """A model's broken JSON stays in the history, since the tool's result usually complains of it."""
-    if not isinstance(call.arguments, str):
-        return call.arguments
+    if not isinstance(arguments, str):
+        return arguments
     try:
-        value = wire.loads(call.arguments.encode(errors="backslashreplace") or b"{}")
+        value = wire.loads(arguments.encode(errors="backslashreplace") or b"{}")
     except ValueError:
         value = None
-    return value if isinstance(value, dict) else {"invalid_arguments": call.arguments}
+    return value if isinstance(value, dict) else {"invalid_arguments": arguments}

@@ -12,6 +12,8 @@ from spliceway.routing.failure import Fault, Kind
 from spliceway.splice import document
 from spliceway.splice.seam import SeamError
 
+NO_REQUIRED_CALL = "the model did not make the tool call that was required"
+
 
 class Demands(NamedTuple):
     forced: str | None
@@ -34,9 +36,7 @@ class Demands(NamedTuple):
         if self.no_calls and called:
             raise Fault.of(Kind.UNUSABLE, "the model made a tool call, though none was allowed", refused="tool_choice")
         if (self.forced is not None and not called) or (self.forced and names - {self.forced}):
-            raise Fault.of(
-                Kind.UNUSABLE, "the model did not make the tool call that was required", refused="tool_choice"
-            )
+            raise Fault.of(Kind.UNUSABLE, NO_REQUIRED_CALL, refused="tool_choice")
         if self.schema is not None and text and not called:
             try:
                 with suppress(document.UncheckableSchema):

@@ -21,8 +21,7 @@ _TOLERATED_SHARE = 0.1
 def why_early(plan: Plan, reader: Reader, buffer: OutputBuffer, transcript: Transcript) -> Failure | None:
     """For a reply that has ended with `length`. None if a direct call could have ended so too."""
     request, asked_for, usage = reader.request, plan.stands_in_for, reader.usage
-    stopped_by_us = buffer.stops and buffer.stops.found is not None
-    if stopped_by_us or transcript.dead_end or not (limit := request.dialect.token_limit(request)):
+    if buffer.stop_found is not None or transcript.dead_end or not (limit := request.dialect.token_limit(request)):
         return None
     tolerated, continues = limit * _TOLERATED_SHARE, bool(plan.splice and plan.splice.asked)
     if continues or (asked_for and not asked_for.quirks.reasons and not needs.any_reasoning(request)):

@@ -5,9 +5,10 @@ from spliceway.dialects import think
 from spliceway.dialects.emulation import Emulation
 from spliceway.dialects.frames import LIVE, Ending, Frame, Refusal, Seal
 from spliceway.dialects.reader import Reader
+from spliceway.relay.demands import NO_REQUIRED_CALL
 from spliceway.relay.output_buffer import OutputBuffer
 from spliceway.routing.failure import Failure, Fault, Kind
-from spliceway.splice import document, leaked_calls
+from spliceway.splice import document, leaked_calls, script
 from spliceway.splice.seam import SeamError
 from spliceway.splice.sent_text import SentText
 from spliceway.splice.splice import Splice
@@ -15,13 +16,12 @@ from spliceway.splice.transcript import Transcript
 from spliceway.splice.wholeness import clearly_unfinished
 
 UNCONFIRMED = Failure(Kind.SEAM, "the continuation adds nothing, and no second attempt has agreed that it is complete")
-_COLONS = (":", "：")
 
 
 def whole_ending(reader: Reader, buffer: OutputBuffer, transcript: Transcript, *, sends_finish: bool) -> Ending:
     """Raises Fault if the answer is not whole. `sends_finish`: the target is known to say why it stops."""
-    if buffer.stops and buffer.stops.found is not None:
-        return Ending("stop", reader.usage if reader.finish else None, stop_sequence=buffer.stops.found)
+    if buffer.stop_found is not None:
+        return Ending("stop", reader.usage if reader.finish else None, stop_sequence=buffer.stop_found)
     ending = reader.ending()
     if ending.reason == "missing" and sends_finish:
         raise Fault.of(Kind.CUT, "the stream ended with no finish reason")
@@ -51,7 +51,7 @@ def whole_ending(reader: Reader, buffer: OutputBuffer, transcript: Transcript, *
 
 
 def _text(buffer: OutputBuffer, transcript: Transcript) -> str:
-    return transcript.text + "".join(frame.text for frame in buffer.held)
+    return transcript.text + buffer.held_text
 
 
 def _check_no_call_leaked(buffer: OutputBuffer, transcript: Transcript) -> None:
@@ -67,7 +67,7 @@ def _check_no_call_went_missing(reader: Reader, buffer: OutputBuffer, transcript
     """The finish reason speaks of a call, and none came. Some servers give that reason whenever tools are offered."""
     request, text = reader.request, _text(buffer, transcript).rstrip()
     could_call = reader.call.offers_tools and not request.dialect.forbids_calls(request)
-    believed = reader.target.preset is not None or text.endswith(_COLONS)
+    believed = reader.target.preset is not None or text.endswith(script.COLONS)
     if could_call and believed and not reader.hosted and request.get("n") in (None, 1):
         buffer.call_begun = True
         raise Fault.of(Kind.CUT, "the reply ended for a tool call, but holds none")
@@ -75,7 +75,7 @@ def _check_no_call_went_missing(reader: Reader, buffer: OutputBuffer, transcript
 
 def _keep_as_summary(ending: Ending, buffer: OutputBuffer) -> None:
     """The client will throw its history away, so nothing less than a finished summary will do."""
-    text = "".join(frame.text for frame in buffer.held).strip()
+    text = buffer.held_text.strip()
     if ending.finish != "stop" or not text:
         raise Fault.of(Kind.UNUSABLE, "the model did not write a whole summary")
     buffer.replace_all([Frame(LIVE, parts=[Seal("summary", text)])])
@@ -86,13 +86,13 @@ def _check_emulation(emulated: Emulation, reader: Reader, buffer: OutputBuffer) 
     if (forced := emulated.forced) is not None:
         called = [call.name for call in reader.calls] + [call.name for call in reader.hosted.values()]
         if not called or (forced and set(called) != {forced}):
-            raise Fault.of(Kind.UNUSABLE, "the model did not make the tool call that was required")
+            raise Fault.of(Kind.UNUSABLE, NO_REQUIRED_CALL)
     for call in reader.calls:
         if (schema := emulated.tool_schemas.get(call.name)) is not None and not call.custom:
             document.validate(wire.reread_text(call.arguments.strip() or "{}"), schema)
     refused = any(isinstance(part, Refusal) for frame in buffer.held for part in frame.parts or ())
     if emulated.schema is not None and not reader.calls and not refused:
-        text = "".join(frame.text for frame in buffer.held)
+        text = buffer.held_text
         if (found := document.extract(text, emulated.schema)) != text:
             buffer.replace_text(found)
 
@@ -104,7 +104,7 @@ def _check_continuation(ending: Ending, splice: Splice, transcript: Transcript, 
         return
     sent = SentText(transcript.text)
     # A text was complete if a call had begun after it, and may be if it announces one.
-    announces = sent.text.endswith(_COLONS) and (called or bool(transcript.hosted))
+    announces = sent.text.endswith(script.COLONS) and (called or bool(transcript.hosted))
     leads_to_call = announces or (called and transcript.lost_call is not None)
     if (clearly_unfinished(sent) and not leads_to_call) or (transcript.truncated and not called):
         raise Fault.of(Kind.SEAM, "the continuation adds nothing to an unfinished answer")

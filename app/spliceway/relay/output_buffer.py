@@ -37,7 +37,7 @@ class OutputBuffer:
         self.held: list[Frame] = []
         """To be sent with the next output or at the end, and dropped if the attempt fails."""
         self.splice, self.demands, self.live_calls = splice, plan.demands, live_calls
-        self.markup = MarkupWatch() if plan.may_leak_calls else None
+        self.markup = MarkupWatch() if plan.stands_in_for and plan.call.offers_tools else None
         self.spoke = False
         """Whether there was any output besides reasoning."""
         self.reasoning_chars = 0
@@ -63,6 +63,15 @@ class OutputBuffer:
     def added_output(self) -> bool:
         """Whether there was any besides reasoning, and besides what the client already had."""
         return self.splice.added if self.splice and self.splice.asked else self.spoke
+
+    @property
+    def held_text(self) -> str:
+        return "".join(frame.text for frame in self.held)
+
+    @property
+    def stop_found(self) -> str | None:
+        """The stop sequence at which we have ended the answer, if any."""
+        return self.stops.found if self.stops else None
 
     def hold_all(self) -> None:
         self._holding = True

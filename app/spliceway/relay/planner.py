@@ -33,8 +33,6 @@ class Plan(Struct):
     """The model that was asked for, if the target is a fallback."""
     demands: Demands | None = None
     """What to check in a fallback's answer. A continuation has its own checks."""
-    may_leak_calls: bool = False
-    """It is a fallback that is offered tools. See `leaked_calls`."""
 
 
 class RequestPlanner:
@@ -64,11 +62,10 @@ class RequestPlanner:
             asked_for = self._chain.is_asked_for(target)
             if asked_for and call.dialect is request.dialect and not splice:
                 return Plan(call, None, splits_think=False)
-            plan = Plan(call, splice, self._splits_think(target, call))
-            if not asked_for:
-                plan.stands_in_for, plan.demands = chain.requested, None if rest else demands_of(request, call)
-                plan.may_leak_calls = call.offers_tools
-            return plan
+            splits_think = self._splits_think(target, call)
+            if asked_for:
+                return Plan(call, splice, splits_think)
+            return Plan(call, splice, splits_think, chain.requested, None if rest else demands_of(request, call))
         except Fault as fault:
             if fault.failure.refused == "prefill" and "prefill" not in without:
                 return self.plan(target, without | {"prefill"}, ceiling)

@@ -61,7 +61,7 @@ def is_preface(lead: str) -> bool:
     first, _, others = lead.strip().partition("\n")
     if is_aside(lead) or (_COURTESY.match(lead) and _DRESSING.fullmatch(others)):
         return bool(re.search(r"[.!:,\n)\]]", lead[-12:]))
-    announces = first.rstrip().endswith((":", "：")) and lead[0].isalpha() and not lead[0].islower()
+    announces = first.rstrip().endswith(script.COLONS) and lead[0].isalpha() and not lead[0].islower()
     return announces and lead.startswith("\n\n", len(first)) and bool(_DRESSING.fullmatch(others))
 
 

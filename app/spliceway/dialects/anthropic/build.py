@@ -74,7 +74,12 @@ def _block(part: Part, toolbox: Toolbox, draft: Draft) -> Json | None:
             return None
         block: Json = {"type": "text", "text": part.text}
     elif isinstance(part, ToolCall):
-        block = {"type": "tool_use", "id": part.id, "name": toolbox.name(part), "input": arguments_object(part)}
+        block = {
+            "type": "tool_use",
+            "id": part.id,
+            "name": toolbox.name(part),
+            "input": arguments_object(part.arguments),
+        }
     elif isinstance(part, ToolResult):
         block = _result(part, toolbox, draft)
     elif isinstance(part, Thought):

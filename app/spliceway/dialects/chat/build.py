@@ -46,7 +46,11 @@ def build(prompt: Prompt, draft: Draft) -> Json:
 def _assistant(turn: Turn, toolbox: Toolbox, draft: Draft) -> list[Json]:
     text = text_of(turn.parts)
     calls = [
-        {"id": part.id, "type": "function", "function": {"name": toolbox.name(part), "arguments": arguments_text(part)}}
+        {
+            "id": part.id,
+            "type": "function",
+            "function": {"name": toolbox.name(part), "arguments": arguments_text(part.arguments)},
+        }
         for part in turn.parts
         if type(part) is ToolCall
     ]

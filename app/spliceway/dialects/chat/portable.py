@@ -4,7 +4,7 @@ from typing import Any
 
 from spliceway.dialects import fields
 from spliceway.dialects.draft import Draft, unfit
-from spliceway.dialects.prompt import Tool, ToolCall
+from spliceway.dialects.prompt import Tool
 from spliceway.dialects.schemas import openai_function
 from spliceway.dialects.tools import arguments_text
 from spliceway.dialects.values import dicts, dig
@@ -41,7 +41,7 @@ def message(given: Json, draft: Draft) -> Json:
 def _call(call: Json) -> Json:
     kept = {key: _without(value, "parsed_arguments") for key, value in call.items() if key in _CALL_KEYS}
     if isinstance(arguments := dig(kept, "function", "arguments"), str):
-        kept["function"] = kept["function"] | {"arguments": arguments_text(ToolCall("", "", arguments))}
+        kept["function"] = kept["function"] | {"arguments": arguments_text(arguments)}
     return kept if "type" in kept else {"type": "custom" if "custom" in kept else "function", **kept}
 
 

@@ -72,11 +72,19 @@ class Blocks:
             self._draft.note("told earlier tool calls in words")
             if isinstance(part, ToolResult):
                 return [block for each in gaps.in_words(part) for block in self._blocks(each, role)]
-            return [marked({"text": f"I called the tool {part.name} with {arguments_text(part)}"}, part.cache)]
+            return [
+                marked({"text": f"I called the tool {part.name} with {arguments_text(part.arguments)}"}, part.cache)
+            ]
         return [marked(self._call(part), part.cache)] if isinstance(part, ToolCall) else self._result(part)
 
     def _call(self, call: ToolCall) -> Json:
-        return {"toolUse": {"toolUseId": call.id, "name": self._toolbox.name(call), "input": arguments_object(call)}}
+        return {
+            "toolUse": {
+                "toolUseId": call.id,
+                "name": self._toolbox.name(call),
+                "input": arguments_object(call.arguments),
+            }
+        }
 
     def _result(self, result: ToolResult) -> list[Json]:
         content: list[Json] = []

@@ -67,7 +67,7 @@ class Contents:
     def _call(self, call: ToolCall) -> Json:
         function = {"name": self._toolbox.name(call)} | ({"id": call.id} if self._sends_ids else {})
         self._functions[call.id] = function
-        return {"functionCall": function | {"args": arguments_object(call)}}
+        return {"functionCall": function | {"args": arguments_object(call.arguments)}}
 
     def _user_parts(self, turn: Turn) -> list[list[Json]]:
         """Results get a turn to themselves, since Gemini counts that turn's parts against the calls."""

@@ -60,7 +60,7 @@ def _items(turn: Turn, toolbox: Toolbox, draft: Draft) -> list[Json]:
             items.append({"type": "function_call_output", "call_id": part.id, "output": output})
         elif type(part) is ToolCall:
             items += _message(turn.role, said)
-            name, arguments = toolbox.name(part), arguments_text(part)
+            name, arguments = toolbox.name(part), arguments_text(part.arguments)
             items.append({"type": "function_call", "call_id": part.id, "name": name, "arguments": arguments})
         elif type(part) is Thought:
             items += _message(turn.role, said)
